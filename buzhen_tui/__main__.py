@@ -1,0 +1,6 @@
+"""The `buzhen-tui` command."""
+
+from buzhen_tui.cli.main import main
+
+if __name__ == "__main__":
+    main()

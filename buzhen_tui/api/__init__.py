@@ -1,0 +1,1 @@
+"""The messages on the engine's socket, and the client."""

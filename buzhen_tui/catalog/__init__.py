@@ -1,0 +1,1 @@
+"""Agents, presets and settings: load, validate, choose a model."""

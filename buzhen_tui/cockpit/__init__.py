@@ -1,0 +1,1 @@
+"""The Textual cockpit. It shows what the engine says and decides nothing."""

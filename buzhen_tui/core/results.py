@@ -1,0 +1,100 @@
+"""What a run is asked for, and what it hands back."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from buzhen_tui.core.records import Effort
+
+
+class Options(Struct, frozen=True, omit_defaults=True):
+    agent: str | None = None
+    files: tuple[str, ...] = ()  # patterns, relative to the project
+    models: tuple[str, ...] = ()
+    effort: Effort | None = None
+    attachments: tuple[str, ...] = ()  # absolute paths
+    plan: str | None = None  # for `plan`: the saved plan to revise
+    tokens: int | None = None
+    minutes: float | None = None
+    run_tokens: int | None = None
+    run_minutes: float | None = None
+    max_cost: float | None = None
+    parallel: int | None = None
+    allow: tuple[str, ...] = ()
+    unattended: bool = False
+    detach: bool = False
+    worktree: bool = False
+    commit_each: bool = False
+    review: bool = True
+    yes: bool = False  # answers the workflow's confirmations
+
+
+class Finding(Struct, frozen=True):
+    severity: Literal["critical", "major", "minor"]
+    path: str
+    line: int
+    text: str
+
+
+class Column(Struct, frozen=True):
+    """One of several answers that are shown side by side."""
+
+    title: str
+    text: str
+
+
+class Offer(Struct, frozen=True):
+    """A next step that the user can take with one key."""
+
+    name: str
+    label: str
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True):
+    ok: bool = True
+    result: Any = None  # `result` in the JSON: the final answer, or the workflow's report
+    markdown: str = ""
+    reason: str | None = None  # why it is not ok
+    findings: tuple[Finding, ...] = ()
+    columns: tuple[Column, ...] = ()
+    offers: tuple[Offer, ...] = ()  # the likeliest first
+    saved: str | None = None  # the Markdown file, relative to the project
+    plan: str | None = None  # the plan file that it wrote or ran
+
+
+class Estimate(Struct, frozen=True):
+    """Shown before a workflow starts."""
+
+    seats: tuple[tuple[str, str], ...]  # agent and model
+    max_cost: float | None  # None where a model has no price
+    run_tokens: int
+    run_minutes: float
+    independent: bool = True
+    note: str = ""
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    """One block of a transcript. A later entry with the same id replaces it, or adds to it."""
+
+    id: str
+    kind: Literal["user", "text", "reasoning", "tool", "error"]
+    text: str  # for a tool, one line: `edit src/limit.py`, `$ pytest`
+    detail: str = ""  # the end of a tool's output, or its error
+    status: Literal["running", "ok", "failed"] = "ok"
+    append: bool = False
+
+
+class FileDiff(Struct, frozen=True):
+    path: str
+    status: Literal["added", "modified", "deleted", "renamed"]
+    patch: str = ""  # hunks from the first `@@`; empty for a binary or secret file
+    added: int = 0
+    removed: int = 0
+    old_path: str | None = None
+    binary: bool = False
+    secret: bool = False  # shown by name only
+
+
+class Diff(Struct, frozen=True):
+    files: tuple[FileDiff, ...] = ()
+    apart: tuple[FileDiff, ...] = ()  # changed meanwhile, but by no lane that we know of

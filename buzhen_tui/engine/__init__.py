@@ -1,0 +1,1 @@
+"""Lanes: the gate, slots, file ownership and the journal."""

@@ -1,0 +1,1 @@
+"""The rules on paths and commands, and the shell sandbox."""

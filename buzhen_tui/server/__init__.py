@@ -1,0 +1,1 @@
+"""The background process of a project: wires the engine up and serves its socket."""

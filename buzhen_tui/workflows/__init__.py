@@ -1,0 +1,1 @@
+"""One file for each workflow, all on the engine's one primitive."""
