@@ -1,0 +1,1 @@
+description: Your default opencode model on every tier that your settings leave open.
