@@ -1,0 +1,147 @@
+"""Expands a shell word as far as can be done without running anything."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from itertools import islice, product
+from os.path import expanduser
+
+from msgspec import Struct
+from tree_sitter import Node
+
+UNKNOWN = "\ue000"  # stands for a part that only running the command would tell
+MOST = 1000  # values of one word
+_BREAK = "\ue001"
+_SPECIAL = re.compile(r"([\\*?\[\]{},~])")
+_WILD = re.compile(r"(?<!\\)(\\\\)*[*?\[]")
+_VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-([^$`}]*))?\}")
+_PLAIN = ("word", "number", "brace_expression", "extglob_pattern", "regex", "variable_name")
+_TOP = re.compile(r"(\$\(|`)(pwd|git rev-parse --show-toplevel)[)`]")
+
+
+class Word(Struct, frozen=True):
+    value: str
+    typed: str | None  # before expansion, without quotes; None on a word's later values
+    sure: bool = True  # False where the value is a guess
+
+
+def source(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def _quoted(text: str) -> str:
+    return _SPECIAL.sub(r"\\\1", text)
+
+
+def _unquoted(pattern: str) -> str:
+    return re.sub(r"\\(.)", r"\1", pattern, flags=re.S)
+
+
+class Expander:
+    """Holds the shell's variables and folder. Several values mean that it may have any of them."""
+
+    def __init__(self, root: str, home: str, cwd: str) -> None:
+        self.root, self.home = root, home
+        self.cwds: tuple[str, ...] = (cwd,)
+        self.variables: dict[str, list[str]] = {}
+        self._sure = True
+
+    def expand(self, nodes: Sequence[Node]) -> list[Word]:
+        """The values of the one word that adjacent `nodes` make."""
+        self._sure = True
+        parts = [part for node in nodes for part in self._parts(node, quoted=False)]
+        typed = "".join(text for text, _ in parts)
+        joined = ("".join(choice) for choice in product(*(choices for _, choices in parts)))
+        found = (v for text in joined for field in text.split(_BREAK) for v in self._values(field))
+        values = list(islice(found, MOST + 1))
+        values[MOST:] = [UNKNOWN] * (len(values) > MOST)
+        return [
+            Word(value, None if index else typed, self._sure and UNKNOWN not in value)
+            for index, value in enumerate(values)
+        ]
+
+    def _parts(self, node: Node, *, quoted: bool) -> list[tuple[str, list[str]]]:
+        """For each part of a word, its text and the glob patterns that it may stand for."""
+        text = source(node)
+        match node.type:
+            case "concatenation" | "command_name" | "translated_string" | "variable_assignment":
+                children = (c for c in node.children if c.type != "$" or node.type[0] != "t")
+                return [part for child in children for part in self._parts(child, quoted=quoted)]
+            case "string":
+                return self._string(node)
+            case "raw_string":
+                return [(text[1:-1], [_quoted(text[1:-1])])]
+            case "ansi_c_string":
+                raw = text[2:-1].encode("latin-1", "backslashreplace")
+                text = codecs.decode(raw, "unicode_escape", "replace").partition("\0")[0]
+                return [(text, [_quoted(text)])]
+            case "process_substitution":
+                return [(text, ["/dev/stdin"])]
+        if node.type in _PLAIN or not node.is_named:
+            text = text.replace("\\\n", "")
+            return [(_unquoted(text), [text])]
+        values = self._lookup(text)
+        return [(text, [_quoted(v) if quoted else _BREAK.join(v.split()) for v in values])]
+
+    def _string(self, node: Node) -> list[tuple[str, list[str]]]:
+        raw, parts, done = node.text or b"", [], 1
+        inner = [child for child in node.named_children if child.type != "string_content"]
+        for child in (*inner, None):
+            end = child.start_byte - node.start_byte if child else len(raw) - 1
+            # The grammar counts the blanks before an expansion as part of it.
+            end += len(raw[end:]) - len(raw[end:].lstrip()) if child else 0
+            text = re.sub(r'\\([$`"\\])|\\\n', r"\1", raw[done:end].decode(errors="replace"))
+            parts.append((text, [_quoted(text)]))
+            if child:
+                parts += [(t.lstrip(), values) for t, values in self._parts(child, quoted=True)]
+                done = child.end_byte - node.start_byte
+        return parts
+
+    def _lookup(self, text: str) -> list[str]:
+        text = text.strip()
+        if top := _TOP.fullmatch(text):
+            return list(self.cwds) if top[2] == "pwd" else [self.root]
+        found = _VARIABLE.fullmatch(text)
+        name = found and (found[1] or found[2])
+        if name in ("HOME", "PWD") and name not in self.variables:
+            return [self.home] if name == "HOME" else list(self.cwds)
+        self._sure = False
+        default = [found[3]] if found and found[3] else []
+        return self.variables.get(name or "", [*default, UNKNOWN])
+
+    def _values(self, pattern: str) -> list[str]:
+        values = []
+        for braced in _braces(pattern):
+            text = self._tilde(braced)
+            values += (self._glob(text) if _WILD.search(text) else []) or [_unquoted(text)]
+        return values
+
+    def _tilde(self, pattern: str) -> str:
+        found = re.match(r"(\w+=)?~([\w+-]*)(?=/|$)", pattern)
+        if not found:
+            return pattern
+
+        known = {"": self.home, "+": self.cwds[0], "-": UNKNOWN}
+        folder = known.get(found[2]) or expanduser(f"~{found[2]}")
+        return (found[1] or "") + _quoted(folder) + pattern[found.end() :]
+
+    def _glob(self, pattern: str) -> list[str]:
+        if UNKNOWN in pattern or "\0" in pattern or len(pattern) > MOST:
+            return []
+        from wcmatch import glob
+
+        found = (name for cwd in self.cwds for name in glob.iglob(pattern, root_dir=cwd))
+        return sorted(islice(found, MOST + 1))
+
+
+def _braces(pattern: str) -> list[str]:
+    if not re.search(r"(?<!\\)\{", pattern):
+        return [pattern]
+    import bracex
+
+    if len(pattern) > MOST or re.search(r"\d{5}", pattern):
+        return [UNKNOWN]
+    try:
+        return bracex.expand(pattern, keep_escapes=True, limit=MOST)
+    except bracex.ExpansionLimitException:
+        return [UNKNOWN]
