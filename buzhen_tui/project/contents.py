@@ -38,19 +38,19 @@ def status(file: str | Path) -> os.stat_result | None:
     return found if stat.S_IFMT(found.st_mode) in (stat.S_IFREG, stat.S_IFLNK) else None
 
 
-def data_of(file: str | Path, found: os.stat_result) -> bytes | None:
+def data_of(file: str | Path, found: os.stat_result, limit: float = MAX_BYTES) -> bytes | None:
     with suppress(OSError):
         if stat.S_ISLNK(found.st_mode):
             return os.readlink(os.fsencode(file))
-        if found.st_size <= MAX_BYTES:
+        if found.st_size <= limit:
             with open(file, "rb", buffering=0) as stream:
                 return stream.read()
     return None
 
 
-def read(file: Path) -> Content | None:
+def read(file: Path, limit: float = MAX_BYTES) -> Content | None:
     found = status(file)
-    return Content(found.st_mode, data_of(file, found)) if found else None
+    return Content(found.st_mode, data_of(file, found, limit)) if found else None
 
 
 def _one_changed(base: T, ours: T, theirs: T) -> T:

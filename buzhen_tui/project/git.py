@@ -1,4 +1,4 @@
-"""The one way git is run: no optional locks, no prompts, and file names taken literally."""
+"""The one way git is run: with no optional locks and no prompts."""
 
 import os
 import shutil
@@ -49,7 +49,8 @@ def run(
     done = subprocess.run(command, input=stdin, env=env, capture_output=True)
     if done.returncode not in (0, ok):
         said = plain((done.stderr + done.stdout).decode(errors="replace")).strip()
-        raise GitFailed(f"`git {args[0]}` failed in {root}: {said[-2000:]}")
+        name = next(arg for arg in args if arg.replace("-", "").isalpha() and arg[0] != "-")
+        raise GitFailed(f"`git {name}` failed in {root}: {said[-2000:]}")
     return done.stdout
 
 
@@ -79,6 +80,12 @@ def empty_tree(root: Path) -> str:
     return line(root, "hash-object", "-t", "tree", "--stdin")
 
 
+def dirty(root: Path) -> list[str]:
+    """The files that differ from HEAD, untracked ones too."""
+    options = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules")
+    return sorted({record[3:] for record in names(root, "status", *options)})
+
+
 def blobs(root: Path, oids: Iterable[str]) -> dict[str, bytes]:
     """The contents of those that git has."""
     wanted = list(set(oids))
@@ -104,10 +111,9 @@ def sizes(root: Path, oids: Iterable[str]) -> dict[str, int]:
     return {oid: int(size) for oid, size in pairs if size.isdigit()}
 
 
-def compare(root: Path, *args: str) -> dict[str, tuple[Entry | None, Entry | None]]:
-    """Both sides of each file that `diff-tree` or `diff-index` finds different."""
-    command, *rest = args
-    records = names(root, command, "-r", "-z", "--raw", "--no-renames", *rest, "--")
+def compare(root: Path, before: str, after: str) -> dict[str, tuple[Entry | None, Entry | None]]:
+    """Both sides of each file that differs between two trees."""
+    records = names(root, "diff-tree", "-r", "-z", "--raw", "--no-renames", before, after, "--")
     found = {}
     for record, path in zip(records[::2], records[1::2], strict=True):
         old_mode, new_mode, old, new, _ = record[1:].split()

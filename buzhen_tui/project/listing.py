@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from buzhen_tui.project import git
 
@@ -74,7 +74,7 @@ def _with_own(root: Path, prefix: str, rules: Rules) -> Rules:
         return rules
     from pathspec import GitIgnoreSpec
 
-    valid = []
+    valid: list[Any] = []
     for line in text.splitlines():
         with suppress(ValueError):  # git passes over a malformed line too
             valid += GitIgnoreSpec.from_lines([line]).patterns

@@ -76,7 +76,7 @@ class Scanner:
             for path, found in new.items()
             if found.st_size <= MAX_BYTES and not self._is_secret(path)
         }
-        ids = _in_git(root, readable) if len(readable) > _FEW and git.usable(root) else {}
+        ids = in_git(root, readable) if len(readable) > _FEW and git.usable(root) else {}
         ids |= self._copy(root, {p: found for p, found in readable.items() if p not in ids})
         for path, found in new.items():
             snapshot[path] = f"{found.st_mode:o}:{ids[path]}" if path in ids else _unread(found)
@@ -110,7 +110,7 @@ def _unread(found: os.stat_result) -> Version:
     return f"{found.st_mode:o}:?{found.st_size}-{found.st_mtime_ns}"
 
 
-def _in_git(root: Path, files: dict[str, os.stat_result]) -> dict[str, str]:
+def in_git(root: Path, files: dict[str, os.stat_result]) -> dict[str, str]:
     """The ids of those that git holds byte for byte."""
     with suppress(git.GitFailed):
         dirty = set(git.names(root, "diff-files", "--name-only", "-z", "--ignore-submodules"))
