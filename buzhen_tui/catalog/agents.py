@@ -1,6 +1,7 @@
 """An agent, and the Markdown file that defines or overrides one."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,15 @@ def _parse(path: Path, text: str) -> tuple[dict[str, Any], foreign.Rules | None]
     return values | ({"prompt": prompt} if prompt else {}), rules
 
 
-def load_agent(path: Path, base: Agent | None = None) -> Agent:
-    """The agent in this file. What the file leaves out comes from `base`, which it overrides."""
+def load_agents(paths: Iterable[Path]) -> dict[str, Agent]:
+    """By short name. A later file overrides an earlier one, in what it states."""
+    agents: dict[str, Agent] = {}
+    for path in paths:
+        agents[short(path.stem)] = _load(path, agents.get(short(path.stem)))
+    return agents
+
+
+def _load(path: Path, base: Agent | None) -> Agent:
     if not re.fullmatch(r"\w[\w.-]{0,63}", path.stem):
         raise Problem(f"{path}: an agent's name is up to 64 letters, digits and `-`. Rename it.")
     stated, rules = _parse(path)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from buzhen_tui.catalog import presets, settings
-from buzhen_tui.catalog.agents import Agent, load_agent, short
+from buzhen_tui.catalog.agents import Agent, load_agents, short
 from buzhen_tui.catalog.files import BUNDLED, files_in, layers
 from buzhen_tui.catalog.presets import AgentPreset, Preset
 from buzhen_tui.catalog.settings import AgentSettings, Settings
@@ -23,17 +23,15 @@ class Catalog:
     def load(cls, places: Places, *, trusted: bool) -> "Catalog":
         chosen = settings.load(places, trusted=trusted)
         preset = presets.find(places, chosen.preset, trusted=trusted)
-        agents: dict[str, Agent] = {}
-        for folder in (BUNDLED, *layers(places, trusted=trusted)):
-            for path in files_in(folder, "agents"):
-                agents[short(path.stem)] = load_agent(path, agents.get(short(path.stem)))
+        folders = layers(places, trusted=trusted)
+        agents = load_agents(p for f in (BUNDLED, *folders) for p in files_in(f, "agents"))
         # A preset may be shared between people, so it may name agents that are not here.
         for name, preferred in preset.agents.items():
             if short(name) in agents:
                 agents[short(name)] = _with_preset(agents[short(name)], preferred)
         for name, entry in chosen.agents.items():
             if short(name) not in agents:
-                place = settings.place_of_agent(layers(places, trusted=trusted), name)
+                place = settings.place_of_agent(folders, name)
                 raise Problem(f"{place}: {unknown('agent', name, agents)}")
             agents[short(name)] = _with_settings(agents[short(name)], entry)
         sees = bool(chosen.models.vision or preset.models.vision)

@@ -1,5 +1,6 @@
 """Finds and reads the files that the catalog is made of."""
 
+import shutil
 from collections.abc import Callable
 from functools import lru_cache, wraps
 from pathlib import Path
@@ -42,6 +43,20 @@ def read(path: Path, limit: int = MAX_BYTES) -> str:
         raise Problem(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise Problem(f"{path} cannot be read: {error.strerror}. Fix or remove it.") from None
+
+
+def write(path: Path, text: str) -> None:
+    """All or nothing, through a symlink, and with the permissions that the file has."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_text(text, encoding="utf-8")
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        raise Problem(f"{path} cannot be written: {error.strerror}. Fix that and retry.") from None
 
 
 def parsed(parse: Callable[[Path, str], T]) -> Callable[[Path], T]:

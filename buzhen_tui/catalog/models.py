@@ -147,7 +147,7 @@ class Chooser:
 
     def _ranks(self) -> dict[str, int]:
         """The highest tier that each model leads or serves, counted from 1."""
-        ranks = {}
+        ranks: dict[str, int] = {}
         for rank, tier in enumerate(LADDER, 1):
             own = (model for a in self._agents if a.tier == tier for model in a.models)
             ranks |= {base_of(m): rank for m in self._resolve([*self._entries(tier), *own])}

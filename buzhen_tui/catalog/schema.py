@@ -78,7 +78,8 @@ class Document:
                 size += MAX_BYTES + 1 if circular else sizes.get(event.anchor, 0)
             if size > MAX_BYTES or len(opened) > MAX_DEPTH:
                 what = "aliases expand past 1 MB" if size > MAX_BYTES else "values nest too deeply"
-                raise self.problem(event.start_mark.line, f"the {what}. Write them out plainly.")
+                line = event.start_mark.line if event.start_mark else 0
+                raise self.problem(line, f"the {what}. Write them out plainly.")
 
     def pairs(self, node: yaml.Node | None, name: str) -> dict[str, tuple[yaml.Node, yaml.Node]]:
         """A mapping's key and value nodes, by key."""

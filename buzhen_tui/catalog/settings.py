@@ -1,12 +1,13 @@
 """The settings: one schema, read from the user's file and then the project's."""
 
+from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
-from buzhen_tui.catalog.files import parsed, read
+from buzhen_tui.catalog.files import parsed, read, write
 from buzhen_tui.catalog.schema import Document, merged
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.records import Effort
@@ -102,6 +103,34 @@ def load(places: Places, *, trusted: bool) -> Settings:
     values = merged(user, {key: project[key] for key in project if key not in USER_ONLY})
     values["allow"] = list(dict.fromkeys([*user.get("allow", ()), *project.get("allow", ())]))
     return msgspec.convert(values, Settings)
+
+
+def update(places: Places, changes: dict[str, Any]) -> None:
+    """Sets these keys in the user's file. Mappings are merged; a list replaces the old one."""
+    from ruamel.yaml import YAML
+
+    if not changes:
+        return
+    stated(places.config)  # a broken file is reported, never rewritten
+    path, editor, out = places.config / FILE, YAML(), StringIO()
+    editor.preserve_quotes, editor.width = True, 4096
+    editor.indent(mapping=2, sequence=4, offset=2)
+    text = read(path) if path.exists() else ""
+    tree = editor.load(text)
+    if tree is None:
+        out.writelines(f"{line}\n" for line in text.splitlines() if line.lstrip().startswith("#"))
+    editor.dump(_changed(tree, msgspec.to_builtins(changes)), out)
+    Document(path, out.getvalue()).load(Settings)
+    write(path, out.getvalue())
+
+
+def _changed(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    tree = old.copy()  # another key may be an alias of it
+    for key, value in new.items():
+        tree[key] = _changed(old.get(key), value)
+    return tree
 
 
 def place_of_agent(folders: list[Path], name: str) -> str:
