@@ -94,7 +94,7 @@ class Chooser:
     ) -> tuple[str, ...]:
         """The model, then those that the user listed to fall back on."""
         fallback = self._resolve(self._settings.fallback)
-        if agent.tier == "vision":
+        if "vision" in (agent.tier, tier):
             tier, fallback = "vision", [m for m in fallback if self._live[base_of(m)].vision]
         if named:
             return self._chain([self._named(named), *fallback])

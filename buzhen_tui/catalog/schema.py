@@ -127,6 +127,9 @@ class Document:
         line, shape = node.start_mark.line, bare(kind)
         if not isinstance(node, yaml.ScalarNode):
             raise self.problem(line, f"{name} takes a plain value here. Put it in quotes.")
+        if node.tag == NULL and not node.value and shape is not str:
+            # Taken as null, a forgotten number would switch a limit off.
+            raise self.problem(line, f"{name} has no value. Give it one, or remove the line.")
         if get_origin(shape) is Literal and node.value not in get_args(shape):
             raise self.problem(line, unknown(name, node.value, get_args(shape)))
         try:

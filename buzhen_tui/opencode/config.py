@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -59,7 +59,8 @@ def text_of(path: Path) -> str:
 
 
 @lru_cache(maxsize=32)
-def _parsed(path: Path, text: str) -> dict[str, Any]:
+def parse(text: str, place: str) -> dict[str, Any]:
+    """A config's JSONC. The result is shared: do not change it."""
     import json5
 
     try:
@@ -67,11 +68,11 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
         return _mapping(json5.loads(re.sub("[\u2028\u2029]", " ", text))) if text.strip() else {}
     except (ValueError, RecursionError) as error:
         cause = str(error).replace("<string>:", "line ")
-        raise Problem(f"{path} is not valid JSONC ({cause}). Correct it.") from None
+        raise Problem(f"{place} is not valid JSONC ({cause}). Correct it.") from None
 
 
 def _document(path: Path) -> dict[str, Any]:
-    return _parsed(path, text_of(path))
+    return parse(text_of(path), str(path))
 
 
 def _mapping(value: Any) -> dict[str, Any]:
@@ -93,6 +94,11 @@ def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 def _existing(folder: Path, names: tuple[str, ...]) -> list[Path]:
     places = (folder, folder / ".opencode")
     return [place / name for place in places for name in names if os.path.exists(place / name)]
+
+
+def _project_configs(project: Path) -> list[Path]:
+    """The nearest last."""
+    return [path for f in (*reversed(project.parents), project) for path in _existing(f, _CONFIGS)]
 
 
 def project_risks(project: Path) -> list[Risk]:
@@ -240,12 +246,11 @@ def kept_when_ignored(project: Path) -> dict[str, Any]:
     """What must still apply without the project's config, in the form that both lines read."""
     kept: dict[str, Any] = {}
     rules: list[Rule] = []
-    for folder in (*reversed(project.parents), project):
-        for document in map(_document, _existing(folder, _CONFIGS)):
-            rules += _rules(document)
-            _keep_providers(kept, document)
-            if (model := _model_of(document)) and not _SUBSTITUTION.search(model):
-                kept["model"] = model
+    for document in map(_document, _project_configs(project)):
+        rules += _rules(document)
+        _keep_providers(kept, document)
+        if (model := _model_of(document)) and not _SUBSTITUTION.search(model):
+            kept["model"] = model
     permission = _restrictions(rules)
     return kept | ({"permission": permission} if permission else {})
 
@@ -322,14 +327,34 @@ def _model_of(entry: dict[str, Any]) -> str | None:
     return f"{model}#{entry['variant']}" if entry.get("variant") and "#" not in model else model
 
 
+def _readable(paths: Iterable[Path]) -> Iterator[dict[str, Any]]:
+    for path in paths:
+        with suppress(Problem):  # missing, or broken, which opencode itself reports
+            yield _document(path)
+
+
+def models_with_temperature(project: Path, env: Mapping[str, str]) -> set[str]:
+    """The models that a config declares, in line 1's form, as taking a temperature."""
+    paths = [folders(env)[0] / name for name in _CONFIGS]
+    paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
+    paths += [] if env.get("OPENCODE_DISABLE_PROJECT_CONFIG") else _project_configs(project)
+    inline = parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
+    declared = {
+        f"{provider}/{model}": fields["temperature"]
+        for document in (*_readable(paths), inline)
+        for provider, entry in _mapping(document.get("provider")).items()
+        for model, fields in _mapping(_mapping(entry).get("models")).items()
+        if "temperature" in _mapping(fields)
+    }
+    return {model for model, takes in declared.items() if takes}
+
+
 def installed_agents(env: Mapping[str, str]) -> dict[str, str | None]:
     """The bz-* agents that the user installed by other means than `install`, with their models."""
     config, found = folders(env)[0], {}
-    for path in (config / name for name in _CONFIGS):
-        with suppress(Problem):  # opencode itself reports a broken config
-            for key in AGENT_FOLDERS:
-                for name, entry in _mapping(_document(path).get(key)).items():
-                    found[name] = _model_of(_mapping(entry))
+    for document in _readable(config / name for name in _CONFIGS):
+        entries = _mapping(document.get("agent")) | _mapping(document.get("agents"))
+        found |= {name: _model_of(_mapping(entry)) for name, entry in entries.items()}
     for path in sorted(p for name in AGENT_FOLDERS for p in (config / name).glob("bz-*.md")):
         with suppress(Problem):
             if MARK not in (text := text_of(path)):

@@ -36,18 +36,8 @@ def _at_any_depth(*names: str) -> list[str]:
 
 _SECRETS = [*_at_any_depth(".env*", ".ssh/*", ".aws/*"), "*.key", "*.pem"]
 _PROTECTED = _at_any_depth(".git", ".git/*", "opencode.json*", ".opencode/*", ".bu-zhen/*")
-_GIT = (
-    "add",
-    "commit",
-    "push",
-    "reset",
-    "checkout",
-    "restore",
-    "clean",
-    "stash",
-    "rebase",
-    "merge",
-)
+_OUTSIDE = ["../*", "/*"]
+_GIT = "add commit push reset checkout restore clean stash rebase merge"
 _TOOLS = ("read", "glob", "grep", "webfetch", "websearch", "question", "skill")
 _BUILT_IN = ("execute", "opencode_*")
 _DELEGATION = """\
@@ -71,8 +61,8 @@ def _rules(agent: Installable, shell: str, subagent: str) -> list[Rule]:
     if "read" in agent.tools:
         rules += [("read", pattern, "deny") for pattern in _SECRETS]
     for action, granted, denied in (
-        ("edit", "edit" in agent.tools or "write" in agent.tools, _SECRETS + _PROTECTED),
-        (shell, "shell" in agent.tools, [f"git {command} *" for command in _GIT]),
+        ("edit", "edit" in agent.tools or "write" in agent.tools, _SECRETS + _PROTECTED + _OUTSIDE),
+        (shell, "shell" in agent.tools, [f"git {command} *" for command in _GIT.split()]),
     ):
         if not granted or agent.mode != "write":
             # With no guard to hold it to its mode, the user must.
