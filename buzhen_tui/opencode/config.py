@@ -23,6 +23,7 @@ MARK = "# Written by `buzhen-tui install`:"
 _CONFIGS = ("opencode.json", "opencode.jsonc")
 _TUI_CONFIGS = ("tui.json", "tui.jsonc", "cli.json")
 _SCRIPTS = {".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"}
+_PROGRAMS = _SCRIPTS | {".py", ".sh", ".bash", ".rb", ".pl", ".php", ".lua", ".go", ".jar"}
 # Any other key is shown to the user, so that one which a later opencode adds is not missed.
 _HARMLESS = {
     "$schema", "model", "default_agent", "permission", "permissions", "tools", "policies",
@@ -237,9 +238,11 @@ def _named_code(folder: Path, path: Path, key: str, value: Any) -> Iterator[Risk
                 yield from _files(path.parent / name.removeprefix("file://"), what)
         return
     texts = [text for name, text in _leaves(value, key) if name in ("command", "shell")]
-    for word in (word for text in texts for word in (text, *text.split())):
-        if os.path.isfile(folder / word) and (folder / word).is_relative_to(folder):
-            yield folder / word, what
+    for named in (folder / word for text in texts for word in (text, *text.split())):
+        # Not its data: a database that a server writes would ask for trust again and again.
+        is_own = os.path.isfile(named) and named.is_relative_to(folder)
+        if is_own and (named.suffix in _PROGRAMS or os.access(named, os.X_OK)):
+            yield named, what
 
 
 def kept_when_ignored(project: Path) -> dict[str, Any]:
@@ -351,7 +354,8 @@ def models_with_temperature(project: Path, env: Mapping[str, str]) -> set[str]:
 
 def installed_agents(env: Mapping[str, str]) -> dict[str, str | None]:
     """The bz-* agents that the user installed by other means than `install`, with their models."""
-    config, found = folders(env)[0], {}
+    config = folders(env)[0]
+    found: dict[str, str | None] = {}
     for document in _readable(config / name for name in _CONFIGS):
         entries = _mapping(document.get("agent")) | _mapping(document.get("agents"))
         found |= {name: _model_of(_mapping(entry)) for name, entry in entries.items()}

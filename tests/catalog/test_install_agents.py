@@ -31,11 +31,12 @@ def do(places, agents):
 def test_opencode_runs_the_installed_agents_under_their_rules(bare, do):
     do(line=bare.line)
     refused = [".git/x", "x.key", ".env", ".env.local", "opencode.json"]
-    refused += [*(f"sub/{name}" for name in refused), "../outside.txt"]
+    refused += [f"sub/{name}" for name in refused]
     subagent, kind = ("task", "subagent_type") if bare.line == 1 else ("subagent", "agent")
     errand = {kind: "bz-explorer", "description": "Look", "prompt": "SCRIPT_look"}
     writes = [bare.write(name) for name in [*refused, "ok.txt", "sub/ok.txt"]]
-    bare.model.scripts["lead"] = [Step("", writes), Step("", [(subagent, errand)])]
+    leaving = Step("", [bare.write("../outside.txt")])  # last, since on line 1 it ends the run
+    bare.model.scripts["lead"] = [Step("", writes), Step("", [(subagent, errand)]), leaving]
 
     done = bare.run("--agent", "bz-orchestrator", "SCRIPT_lead")
 
@@ -44,6 +45,8 @@ def test_opencode_runs_the_installed_agents_under_their_rules(bare, do):
         name for _, call in writes for name in call.values() if (bare.project / name).exists()
     ]
     assert written == ["ok.txt", "sub/ok.txt"]
+    assert len(bare.model.of("lead")) >= 3
+    assert not (bare.project.parent / "outside.txt").exists()
     lead, look = bare.model.of("lead")[0], bare.model.of("look")[0]
     assert f"`{subagent}` tool" in lead.system
     assert "`delegate`" not in lead.system

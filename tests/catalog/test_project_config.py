@@ -88,10 +88,12 @@ def test_every_file_whose_contents_count_is_listed(places, put):
         ".opencode/commands/go.md": "!`make`",
         "tui.json": {"plugin": ["./tui/index.js"], "scroll_speed": 3},
         "tui/index.js": "",
-        "opencode.json": {"mcp": {"db": {"type": "local", "command": ["node", "bin/db.js"]}}},
+        "opencode.json": {
+            "mcp": {"db": {"type": "local", "command": ["node", "bin/db.js", "a.db"]}}
+        },
         "bin/db.js": "",
     }
-    for name, content in (counted | {".opencode/node_modules/x/index.js": ""}).items():
+    for name, content in (counted | {".opencode/node_modules/x/index.js": "", "a.db": ""}).items():
         put(places.project / name, content)
     (places.project / ".opencode/plugins/b/loop").symlink_to("..")
     assert risks(places).keys() == counted.keys()
