@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -24,8 +25,9 @@ MAX_FOLDERS = 24
 ROOT = "."
 MAP = "codemap.md"
 POINTER = f"`{SHARED}/{MAP}` says what each source folder is for. Read it before searching."
-_SOURCE = set(
-    ["py", "pyi", "js", "jsx", "mjs", "cjs", "ts", "tsx", "vue", "svelte", "astro", "go", "rs", "c", "h", "cc", "cpp", "hpp", "cs", "java", "kt", "scala", "swift", "m", "mm", "rb", "php", "lua", "dart", "ex", "exs", "erl", "hs", "ml", "clj", "r", "jl", "zig", "sh", "sql", "proto", "tf", "css", "scss", "html"]
+_SOURCE = re.compile(
+    r"pyi?|[cm]?[jt]sx?|vue|svelte|astro|go|rs|[ch](pp)?|cc|cs|java|kt|scala|swift|mm?|rb|php|lua"
+    r"|dart|exs?|erl|hs|ml|clj|r|jl|zig|sh|sql|proto|tf|s?css|html"
 )
 _NOT_OURS = {"node_modules", "vendor", "third_party", "dist", "test", "tests", "__tests__"}
 
@@ -61,7 +63,8 @@ def survey(root: Path, is_secret: IsSecret, limit: int = MAX_FOLDERS) -> list[Fo
     weight = {f: sum(len(own[inner]) for inner in below[f]) for f in below.keys() - passages}
     largest = sorted(weight.keys() - {ROOT}, key=lambda folder: (-weight[folder], folder))
     kept = {ROOT, *largest[: limit - 1]} if own else set()
-    files, children = defaultdict(list), defaultdict(list)
+    files: dict[str, list[str]] = defaultdict(list)
+    children = defaultdict(list)
     for folder in own:
         files[next(filter(kept.__contains__, _upwards(folder)))] += own[folder]
     for folder in sorted(kept - {ROOT}):
@@ -89,7 +92,7 @@ def _upwards(folder: str) -> Iterator[str]:
 def _is_source(path: str) -> bool:
     *folders, name = path.split("/")
     ours = _NOT_OURS.isdisjoint(folders) and not path.startswith(".") and ".min." not in name
-    return ours and "." in name and name.rpartition(".")[2].lower() in _SOURCE
+    return ours and "." in name and bool(_SOURCE.fullmatch(name.rpartition(".")[2].lower()))
 
 
 def _sources(root: Path, is_secret: IsSecret) -> Iterator[tuple[str, str]]:

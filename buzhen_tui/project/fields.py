@@ -139,6 +139,7 @@ def agent(values: list[str], agents: Mapping[str, str]) -> str:
     return agents[word.casefold()]
 
 
+SINGLE = ("id", "agent", "review", "tier", "tokens", "minutes")  # the others add up
 READERS: dict[str, Callable[[list[str]], Any]] = {
     "id": lambda values: _unquoted(" ".join(values).strip()),
     "files": files,

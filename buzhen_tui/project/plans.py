@@ -23,7 +23,7 @@ _LABEL = re.compile(
     r"(?:[.:：、)]?(?P<closed>\*\*|`|\])|)[.:：、)]?\s*(?:[-–—]\s+)?"
 )
 _OUR_ID = re.compile(r"[Tt]\d+(\.\d+)*[a-z]?")
-_FINAL_REVIEW = ("F1", "F2", "F3", "F4")
+_FINAL = ("F1", "F2", "F3", "F4")  # the final review, which are no tasks
 _ticking = threading.Lock()
 
 
@@ -37,7 +37,7 @@ class _Named(NamedTuple):
 def load(path: Path, agents: Mapping[str, str]) -> Plan:
     """`agents` maps each accepted spelling, casefolded, to the agent's name."""
     title, items = outline.read(_text(path).removeprefix("\ufeff"))
-    named = _named(list(islice(items, MAX_TASKS + len(_FINAL_REVIEW) + 1)))
+    named = _named(list(islice(items, MAX_TASKS + len(_FINAL) + 1)))
     if not named:
         raise Problem(f"{path}:1: no tasks. A task is a line such as `- [ ] Add the login page`.")
     if len(named) > MAX_TASKS:
@@ -80,22 +80,19 @@ def _values(item: Item, name: str) -> list[str]:
 
 
 def _named(items: list[Item]) -> list[_Named]:
-    given = [(item, fields.READERS["id"](_values(item, "id")), *_label(item)) for item in items]
-    given = [
-        (item, own, *rest) for item, own, *rest in given if own or rest[0] not in _FINAL_REVIEW
-    ]
-    labels = {own or label for _, own, label, _ in given}
+    """The tasks among the items, each with an id."""
+    given = [(item, fields.READERS["id"](_values(item, "id")), _label(item)) for item in items]
+    given = [(item, own, label) for item, own, label in given if own or label[0] not in _FINAL]
     needed = {need.casefold() for item in items for need in fields.names(_values(item, "needs"))}
-    # `S3 upload` starts with no id, unless every task starts so, or one needs `S3`.
-    all_labelled = "" not in labels and len(given) > 1
-    named = [
-        _Named(item, label, rest or label, True)
-        if label
-        and not own
-        and (all_labelled or _OUR_ID.fullmatch(label) or label.casefold() in needed)
-        else _Named(item, own, item.text, bool(own))
-        for item, own, label, rest in given
-    ]
+    # `S3 upload` starts with no id, unless all tasks start with one, or one needs `S3`.
+    labels = {own or label[0] for _, own, label in given}
+    all_labelled = "" not in labels and len(labels) > 1
+    named = []
+    for item, own, (label, rest) in given:
+        if not own and (all_labelled or _OUR_ID.fullmatch(label) or label.casefold() in needed):
+            named.append(_Named(item, label, rest or label, bool(label)))
+        else:
+            named.append(_Named(item, own, item.text, bool(own)))
     taken = {entry.id.upper() for entry in named}
     spare = (f"T{n}" for n in count(len(named) + 1) if f"T{n}" not in taken)
     return [
@@ -116,11 +113,13 @@ def _task(path: Path, entry: _Named, agents: Mapping[str, str]) -> Task:
         try:
             if field.misspelt:
                 raise Problem(f"unknown field {field.key!r}. Did you mean {field.name!r}?")
-            if field.name in values and not isinstance(values[field.name], tuple):
-                if field.name not in ("verify", "outcome", "context"):
-                    raise Problem(f"{field.name} is given twice. Keep one.")
-            elif field.name not in values and any(every := _values(item, field.name)):
-                values[field.name] = readers[field.name](every)
+            if field.name in values and field.name in fields.SINGLE:
+                raise Problem(f"{field.name} is given twice. Keep one.")
+            if field.name not in values:
+                single = field.name in fields.SINGLE
+                typed = field.values if single else _values(item, field.name)
+                if any(typed) or not single:
+                    values[field.name] = readers[field.name](typed)
         except Problem as error:
             raise Problem(f"{path}:{field.line}: {entry.id}: {error}") from None
     values["id"] = entry.id

@@ -27,7 +27,7 @@ class Undoer(NamedTuple):
 
     def undo(self, chosen: list[Change], paths: Collection[str], confirmed: bool) -> Undone:
         changes = self._with_later(chosen, paths)
-        found = spans(self.store, changes)
+        found = self._net(changes)
         now = {span.path: self.scanner.one(self.root, span.path) for span in found}
         stale = {span.path for span in found if now[span.path] not in (span.before, span.after)}
         moves = [Span(span.path, now[span.path], span.before) for span in found]
@@ -37,6 +37,7 @@ class Undoer(NamedTuple):
                 self._queue(moves)
                 for move in moves:
                     self.store.add(self.root, chosen[0].run, None, *move)
+                # The last of these rows gives the undo its number.
                 self.store.mark(changes, "undo", self.store.last_seq())
             self.finish()
         return _undone(moves, changes, chosen, redo=False)
@@ -47,10 +48,10 @@ class Undoer(NamedTuple):
         changes = self.store.changes("undo = ? AND lane NOT NULL", latest)
         changes = [change for change in changes if not paths or change.path in paths]
         now = {change.path: self.scanner.one(self.root, change.path) for change in changes}
-        net = {span.path: span for span in spans(self.store, changes)}
+        net = {span.path: span for span in self._net(changes)}
         stale = {path for path, span in net.items() if not self._ours(span, now[path])}
         state, replayed = dict(now), []
-        for change in (change for change in changes if change.path in net):
+        for change in changes:
             try:
                 after = merged(self.store, change.before, state[change.path], change.after)
             except Conflict:
@@ -80,6 +81,13 @@ class Undoer(NamedTuple):
         except OSError as error:
             raise Problem(f"The undo is unfinished: {error}. Fix that, then undo again.") from None
         self.store.sql("DELETE FROM moves WHERE root = ?", here)
+
+    def _net(self, changes: list[Change]) -> list[Span]:
+        """Also for a file on which the changes cancel out, so that a redo brings them back."""
+        found = spans(self.store, changes)
+        idle = {change.path for change in changes} - {span.path for span in found}
+        now = {path: self.scanner.one(self.root, path) for path in sorted(idle)}
+        return found + [Span(path, version, version) for path, version in now.items()]
 
     def _with_later(self, chosen: list[Change], paths: Collection[str]) -> list[Change]:
         """With all changes of each lane that went on with one of these files, and so on."""
@@ -116,7 +124,7 @@ class Undoer(NamedTuple):
             raise Problem(f"No copy is kept of a secret or very large file: {listed(lost)}. {rest}")
 
     def _queue(self, moves: list[Span]) -> None:
-        for path, before, after in moves:
+        for path, before, after in (move for move in moves if move.before != move.after):
             row = (bytes(self.root), os.fsencode(path), before, after)
             self.store.sql("INSERT INTO moves VALUES (?, ?, ?, ?)", *row)
 
@@ -124,4 +132,5 @@ class Undoer(NamedTuple):
 def _undone(moves: list[Span], changes: list[Change], chosen: list[Change], redo: bool) -> Undone:
     own = {change.lane for change in chosen}
     later = dict.fromkeys(c.lane for c in changes if c.lane and c.lane not in own)
-    return Undone(tuple(shown(move.path) for move in moves), tuple(later), redo)
+    paths = tuple(shown(move.path) for move in moves if move.before != move.after)
+    return Undone(paths, tuple(later), redo)

@@ -8,9 +8,9 @@ from buzhen_tui.core.results import FileDiff
 from buzhen_tui.core.words import plural
 
 _TEST_FILE = re.compile(
-    r"(^|/)(tests?|specs?|__tests__|e2e)/.*\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|exs"
-    r"|c|cc|cpp|sh|bats|dart|scala)$|(^|/)(test_[^/]*|tests|conftest)\.\w{1,3}$"
-    r"|[._](test|spec|cy)\.\w+$|[a-z](Tests?|Spec)\.\w+$"
+    r"((^|/)((tests?|specs?|__tests__|e2e)/.*|test_[^/]*|tests|conftest)|[._](test|spec|cy)"
+    r"|[a-z](Tests?|Spec))\.(py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|swift|exs|c|cc|cpp|sh|bats"
+    r"|dart|scala|lua)$"
 )
 _TEST = re.compile(
     r"^(async )?def test|^func (Test|test)|^(it|test|specify|scenario)(\.\w+)*\s*[( ]\s*['\"`\[]"
