@@ -1,0 +1,227 @@
+"""The cockpit: it hears the engine, routes the keys, and decides nothing."""
+
+import asyncio
+import gc
+import os
+import socket
+from collections.abc import Awaitable
+from importlib import import_module
+from typing import TYPE_CHECKING, Literal, TypeVar
+
+from textual import events
+from textual.app import App
+from textual.screen import Screen
+
+from buzhen_tui.api import launch
+from buzhen_tui.api.client import Client
+from buzhen_tui.api.messages import Greeting, Looks, Update
+from buzhen_tui.cockpit import mirror, signals, situation, themes
+from buzhen_tui.cockpit.actions import ACTIONS, Keymap
+from buzhen_tui.cockpit.deck import Deck
+from buzhen_tui.cockpit.link import Connect, Link
+from buzhen_tui.cockpit.mirror import Mirror
+from buzhen_tui.core import words
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.places import Places
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.dialogs.base import Dialog
+
+T = TypeVar("T")
+# The least time between two repaints: for a change of state, and for gauges and streamed text.
+_URGENT, _CALM = 0.015, 0.1
+
+
+class Cockpit(App[Literal["demo"]], inherit_bindings=False):
+    CSS_PATH = "cockpit.tcss"
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, places: Places, connect: Connect, *, demo: bool = False) -> None:
+        colourless = "NO_COLOR" in os.environ
+        super().__init__(ansi_color=colourless or None)
+        self.places, self.demo = places, demo
+        self.link = Link(connect)
+        self.known = Mirror(places.project.name)
+        self.keymap = Keymap({})
+        self.looks = Looks({}, panes=False, theme=None, first_start=False)
+        self.drafts: dict[str, str] = {}  # text that was typed and not sent, by dialog
+        self.informed = False  # the board has been heard from the engine
+        self.outage = ""
+        self.pressed = ""  # the key of the action under way
+        self.dialogs: list[Dialog[object]] = []
+        self.setting_up = asyncio.Lock()
+        self._painted = 0.0
+        self._due: asyncio.TimerHandle | None = None
+        self.register_theme(themes.DARK)
+        self.register_theme(themes.LIGHT)
+        self.theme = "ansi-dark" if colourless else "dark"
+        self._mix_inks()
+        self.deck = Deck(self)
+
+    def get_default_screen(self) -> Screen[None]:
+        return self.deck
+
+    def on_ready(self) -> None:
+        self.run_worker(self.link.keep(self), description="link")
+        self.theme_changed_signal.subscribe(self, lambda _: self._restyle())
+
+    def on_unmount(self) -> None:
+        if self._due:
+            self._due.cancel()
+
+    async def wants_restart(self, greeting: Greeting) -> bool:
+        from buzhen_tui.cockpit.flows import setup
+
+        return await setup.wants_restart(self, greeting)
+
+    def connected(self, snapshot: Update) -> None:
+        self.known.items.clear()
+        self.known.take(snapshot)
+        self.deck.connected(first=not self.informed)
+        self.informed, self.outage = True, ""
+        self.repaint()
+        self.attempt(self._settle_in())
+
+    def heard(self, update: Update) -> None:
+        cause = self.known.health.cause
+        urgent = self.known.take(update)
+        self.deck.hear(update)
+        if update.notices:
+            signals.announce(self, update.notices)
+        if self.known.health.cause != cause:
+            from buzhen_tui.cockpit.flows import setup
+
+            self.attempt(setup.attend(self))
+        self._repaint_in(self._painted + (_URGENT if urgent else _CALM) - self._now())
+
+    def lost(self, why: str) -> None:
+        self.outage = f"{why} Nothing runs without it. Starting it again; log: {self.places.log}"
+        self.repaint()
+
+    def repaint(self) -> None:
+        if self._due:
+            self._due.cancel()
+        self._due, self._painted = None, self._now()
+        if not self.is_running or not self.deck.is_attached:
+            return
+        self.deck.sync()
+        for dialog in self.dialogs:
+            dialog.sync()
+        signals.entitle(self)
+        if (wait := self.known.next_change(mirror.now())) is not None:
+            self._repaint_in(wait)
+
+    def repaint_soon(self) -> None:
+        self._repaint_in(self._painted + _URGENT - self._now())
+
+    def say(self, text: str, *, problem: bool = False) -> None:
+        self.clear_notifications()
+        self.notify(
+            words.plain(text)[:1000],
+            severity="error" if problem else "information",
+            timeout=15 if problem else 4,
+            markup=False,
+        )
+
+    def attempt(self, work: Awaitable[object]) -> None:
+        """Runs it beside the screen, and shows its `Problem`."""
+
+        async def guarded() -> None:
+            try:
+                await work
+            except Problem as problem:
+                self.say(str(problem), problem=True)
+            self.repaint()
+
+        self.run_worker(guarded(), description="flow")
+
+    async def show(self, dialog: "Dialog[T]") -> T | None:
+        """Its answer; None after Esc."""
+        answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
+        self.dialogs.append(dialog)  # type: ignore[arg-type]
+        dialog.answer = answer
+        self.clear_notifications()
+        self.push_screen(dialog)
+        return await answer
+
+    async def action_act(self, name: str) -> None:
+        action = ACTIONS[name]
+        if why := situation.lacks(self, action.needs):
+            self.say(why)
+            return
+        module, function = action.flow.split(".")
+        work = getattr(import_module(f"buzhen_tui.cockpit.flows.{module}"), function)(self)
+        if work is not None:
+            self.attempt(work)
+            # Lets it send its request, or open its dialog, before the next key is looked at.
+            await asyncio.sleep(0)
+        self.repaint()
+
+    async def on_event(self, event: events.Event) -> None:
+        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        if not typed:
+            return await super().on_event(event)
+        action = self.keymap.actions.get(event.key) if isinstance(event, events.Key) else None
+        if isinstance(event, events.Key):
+            self.pressed = event.key
+        if action and action.name == "panic" and not getattr(event, "is_printable", False):
+            await self.action_act("panic")
+        elif self.dialogs:
+            # What is typed ahead belongs to the dialog, which may not be up yet.
+            await self.dialogs[-1].up.wait()
+            await super().on_event(event)
+        elif self.deck.takes(event, action):
+            pass
+        elif action:
+            await self.action_act(action.name)
+        elif isinstance(event, events.Paste):
+            self.drafts["task"] = self.drafts.get("task", "") + event.text
+            await self.action_act("new")
+
+    async def _settle_in(self) -> None:
+        from buzhen_tui.cockpit.flows import setup
+
+        await setup.settle_in(self)
+
+    def _now(self) -> float:
+        return asyncio.get_running_loop().time()
+
+    def _repaint_in(self, seconds: float) -> None:
+        if self._due is None or self._now() + seconds < self._due.when():
+            if self._due:
+                self._due.cancel()
+            self._due = asyncio.get_running_loop().call_later(seconds, self.call_next, self.repaint)
+
+    def _mix_inks(self) -> None:
+        self.console.push_theme(themes.inks(self.current_theme, self.get_css_variables()))
+
+    def _restyle(self) -> None:
+        self.console.pop_theme()
+        self._mix_inks()
+        self.deck.restyle()
+
+    def _fatal_error(self) -> None:
+        # Textual's own traceback prints local variables, which may hold keys or code.
+        from rich.traceback import Traceback
+
+        self.panic(Traceback(show_locals=False, width=None))
+
+
+def connector(places: Places, line: socket.socket) -> Connect:
+    unused = [line]
+
+    async def connect() -> Client:
+        return await Client.over(unused.pop() if unused else launch.reach(places, warm=True))
+
+    return connect
+
+
+def run(places: Places, line: socket.socket, *, demo: bool = False) -> Literal["demo"] | None:
+    """Returns "demo" when the user accepts the offer of it."""
+    app = Cockpit(places, connector(places, line), demo=demo)
+    gc.freeze()  # the collector would otherwise walk every imported module, for 50 ms at a time
+    with signals.title_kept():
+        wish = app.run()
+    if app.return_code:
+        raise SystemExit(app.return_code)
+    return wish

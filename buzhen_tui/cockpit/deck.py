@@ -1,0 +1,219 @@
+"""The main screen: header, board, detail or grid, and footer."""
+
+from typing import TYPE_CHECKING, Literal
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.screen import Screen
+
+from buzhen_tui.api.messages import Follow, Transcript, Update
+from buzhen_tui.cockpit import bars, mirror, situation
+from buzhen_tui.cockpit.actions import ACTIONS, Action
+from buzhen_tui.cockpit.bars import Bar
+from buzhen_tui.cockpit.board import Board
+from buzhen_tui.cockpit.detail import Detail
+from buzhen_tui.cockpit.paint import block, fit, line
+from buzhen_tui.cockpit.transcripts import Tail
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.records import Lane, Run, number
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.app import Cockpit
+    from buzhen_tui.cockpit.grid import Grid
+    from buzhen_tui.cockpit.pane.pool import Pool
+    from buzhen_tui.cockpit.pane.terminal import Terminal
+
+Mode = Literal["split", "detail", "board", "grid"]
+
+
+class Deck(Screen[None], inherit_bindings=False):
+    AUTO_FOCUS = ""
+
+    def __init__(self, cockpit: "Cockpit") -> None:
+        super().__init__()
+        self.cockpit, self.known = cockpit, cockpit.known
+        self.board = Board(self.known)
+        self.detail = Detail(cockpit)
+        self.grid: Grid | None = None
+        self.pool: Pool | None = None
+        self.mode: Mode = "split"
+        self.inside = False  # the keys move in the detail, not on the board
+        self.entered: Terminal | None = None  # the pane that gets the keys
+        self.filtering = False
+        self.tails: dict[str, Tail] = {}
+        self.awaited: str | None = None  # a run that the user started, to select when it shows
+        self._empty = Bar(self._draw_empty, "empty")
+        self._bars = [
+            Bar(self._draw_header, "header"),
+            Bar(self._draw_banner, "banner"),
+            Bar(self._draw_footer, "footer"),
+        ]
+
+    @property
+    def row(self) -> Lane | Run | None:
+        return self.known.find(self.board.selected)
+
+    @property
+    def run(self) -> Run | None:
+        return self.known.run_of(self.row)
+
+    @property
+    def lane(self) -> Lane | None:
+        """The selected lane, or the one that speaks for the selected run."""
+        row = self.row
+        return self.known.lanes.get(row.lead or "") if isinstance(row, Run) else row
+
+    def compose(self) -> ComposeResult:
+        header, banner, footer = self._bars
+        yield from (header, banner, self.board, self._empty, self.detail, footer)
+
+    def on_mount(self) -> None:
+        self.sync()
+
+    def on_resize(self) -> None:
+        self.cockpit.repaint()
+
+    async def on_unmount(self) -> None:
+        if self.pool:
+            await self.pool.close()
+
+    async def on_board_clicked(self, click: Board.Clicked) -> None:
+        self.inside, self.entered = False, None
+        self.board.select(click.row)
+        if click.twice:
+            await self.cockpit.action_act("open")
+        self.cockpit.repaint()
+
+    def connected(self, first: bool) -> None:
+        self.tails = {}
+        if self.pool:
+            self.pool.drop_all()  # their server ended with the engine
+        if first:
+            self.board.fold_ended(but=max(self.known.runs, key=number, default=None))
+
+    def hear(self, update: Update) -> None:
+        for lane, entry in update.entries:
+            if tail := self.tails.get(lane):
+                tail.take(entry)
+
+    def go_to(self, run: str) -> None:
+        self.awaited, self.inside, self.board.filter = run, False, ""
+        self.board.fold_ended(but=run)
+        self.board.folded.discard(run)
+
+    def panes(self) -> "Pool":
+        from buzhen_tui.cockpit.pane.pool import Pool
+
+        self.pool = self.pool or Pool(self.cockpit)
+        return self.pool
+
+    def takes(self, event: events.Event, action: Action | None) -> bool:
+        """Gives a key or a paste to the pane or the filter, if one of them is listening."""
+        if self.entered:
+            if action and action.name == "leave_pane":
+                return False
+            self.entered.take(event)
+        elif self.filtering:
+            self._type_filter(event)
+        else:
+            return False
+        return True
+
+    def sync(self) -> None:
+        self._select_awaited()
+        self.board.active = not (self.inside or self.entered)
+        self.board.sync()
+        row = self.row
+        self._empty.display = not row
+        self.board.display = bool(row) and self.mode in ("split", "board")
+        self.detail.display = bool(row) and self.mode in ("split", "detail")
+        self.board.set_class(self.mode == "board", "whole")
+        self.board.set_class(self.detail.tab == "Pane" and self.mode == "split", "short")
+        watched = self.detail.sync(row if self.detail.display else None)
+        if self.grid:
+            watched += self.grid.sync(shown=bool(row) and self.mode == "grid")
+        self._follow(watched)
+        for bar in (*self._bars, self._empty):
+            bar.sync()
+
+    def restyle(self) -> None:
+        for widget in self.walk_children():
+            widget.notify_style_update()
+            widget.refresh()
+        self.sync()
+
+    def _select_awaited(self) -> None:
+        if run := self.known.runs.get(self.awaited or ""):
+            lead = run.lead if run.lead in self.known.lanes else None
+            self.board.select(lead or run.id)
+            self.detail.reset()
+            if lead or run.workflow != "task":
+                self.awaited = None
+
+    def _follow(self, lanes: list[str]) -> None:
+        if set(lanes) == self.tails.keys() or self.cockpit.outage:
+            return
+        fresh = [lane for lane in lanes if lane not in self.tails]
+        self.tails = {lane: self.tails.get(lane) or Tail() for lane in lanes}
+        self.cockpit.attempt(self.cockpit.link.ask(Follow(tuple(self.tails))))
+        for lane in fresh:
+            self.cockpit.attempt(self._load(lane, self.tails[lane]))
+
+    async def _load(self, lane: str, tail: Tail) -> None:
+        try:
+            tail.load(await self.cockpit.link.ask(Transcript(lane)))
+        except Problem as problem:
+            tail.problem = str(problem)
+            tail.load(())
+
+    def _type_filter(self, event: events.Event) -> None:
+        if isinstance(event, events.Paste):
+            self.board.filter += " ".join(event.text[:200].split())
+        elif isinstance(event, events.Key):
+            if event.is_printable:
+                self.board.filter += event.character or ""
+            elif event.key == "backspace":
+                self.board.filter = self.board.filter[:-1]
+            elif event.key in ("up", "down"):
+                self.board.move(1 if event.key == "down" else -1)
+            elif event.key in ("enter", "escape"):
+                self.filtering = False
+                self.board.filter *= event.key == "enter"
+        self.cockpit.repaint()
+
+    def _draw_header(self, width: int) -> list[Text]:
+        lines = [bars.project_line(self.known, self.cockpit.demo, width)]
+        if self.run:
+            lines.append(bars.run_line(self.run, self.known, width, mirror.now()))
+        return lines
+
+    def _draw_banner(self, width: int) -> list[Text]:
+        trouble = self.cockpit.outage or self.known.health.trouble
+        if not trouble:
+            return []
+        wrapped = block(f"⚠ {trouble}").wrap(self.app.console, max(width - 2, 8))
+        return [line(" ", text, style="bad") for text in wrapped][:5]
+
+    def _draw_footer(self, width: int) -> list[Text]:
+        typed = line(" ", ("/", "lively.bold"), self.board.filter)
+        if self.filtering:
+            keys = [("Enter", "keep", ""), ("Esc", "clear", "")]
+            return [line(typed, ("█", "lively"), "  ", bars.hints(keys, width))]
+        start = line(typed, " ") if self.board.filter else line()
+        return [line(start, bars.hints(situation.footer(self.cockpit), width - start.cell_len))]
+
+    def _draw_empty(self, width: int) -> list[Text]:
+        if self.row:
+            return []
+        if self.board.filter:
+            return [line(), line("  No lane fits the filter. ", ("Esc clears it.", "muted"))]
+        if not self.cockpit.informed:
+            return [line(), line(("  Reaching the engine…", "muted"))]
+        lines = [line(("No lanes yet.", "bold")), line()]
+        for name in ("new", "plan", "review", "council", "workflows", "help"):
+            key = fit((self.cockpit.keymap.first(name), "lively.bold"), 4)
+            lines.append(bars.clickable(line(key, ACTIONS[name].help), name))
+        margin = " " * max(0, (width - max(text.cell_len for text in lines)) // 2)
+        above = [line()] * max(0, (self.size.height - len(lines)) // 2 - 3)
+        return [*above, *(line(margin, text) for text in lines)]

@@ -1,0 +1,170 @@
+"""The area under the board: the selected lane or run, a tab at a time."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+from textual.events import Click
+
+from buzhen_tui.cockpit import mirror, rows
+from buzhen_tui.cockpit.bars import Bar
+from buzhen_tui.cockpit.paint import Part, fit, glyph, joined, line, role
+from buzhen_tui.core import words
+from buzhen_tui.core.records import Lane, Run
+from buzhen_tui.core.results import Offer
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.app import Cockpit
+    from buzhen_tui.cockpit.views.sheet import Place, View
+
+_VIEWS = {
+    "Transcript": "views.transcript.TranscriptView",
+    "Diff": "views.diff.DiffView",
+    "Brief": "views.brief.BriefView",
+    "Pane": "pane.view.PaneView",
+    "Result": "views.result.ResultView",
+    "Plan": "views.graph.GraphView",
+    "Timeline": "views.timeline.TimelineView",
+}
+_WIDE = 160  # from here on, a second view stands beside the first
+
+
+class Detail(Vertical):
+    def __init__(self, cockpit: "Cockpit") -> None:
+        super().__init__()
+        self.cockpit, self.known = cockpit, cockpit.known
+        self.row: Lane | Run | None = None
+        self.views: dict[str, View] = {}
+        self.came_from: str | None = None  # the tab that Esc returns to
+        self._wanted: dict[type, str] = {}  # the tab last chosen, for lanes and for runs
+        self._title = Bar(self._draw_title, "title")
+        self._body = Horizontal(id="views")
+
+    @property
+    def tabs(self) -> list[str]:
+        if isinstance(self.row, Run):
+            planned = bool(self.known.jobs[self.row.id])
+            return ["Result", *["Plan"] * planned, "Diff", "Timeline"]
+        return ["Transcript", "Diff", "Brief", "Pane"]
+
+    @property
+    def tab(self) -> str:
+        """A run that has no result yet opens on its progress."""
+        tabs, row = self.tabs, self.row
+        if (wanted := self._wanted.get(type(row))) in tabs:
+            return wanted
+        if isinstance(row, Run) and not row.results and row.state not in ("done", "failed"):
+            return "Plan" if "Plan" in tabs else "Timeline"
+        return tabs[0]
+
+    @property
+    def view(self) -> "View | None":
+        return self.views.get(self.tab) if self.row else None
+
+    @property
+    def offers(self) -> tuple[Offer, ...]:
+        return self.view.offers if self.view else ()
+
+    @property
+    def place(self) -> "Place | None":
+        return self.view.place if self.view and self.cockpit.deck.inside else None
+
+    def compose(self) -> ComposeResult:
+        yield from (self._title, self._body)
+
+    def on_click(self, event: Click) -> None:
+        if tab := event.style.meta.get("tab"):
+            self.cockpit.deck.entered = None
+            self.choose(tab)
+            self.cockpit.repaint()
+
+    def choose(self, tab: str) -> None:
+        self._wanted[type(self.cockpit.deck.row)] = tab
+        self.came_from = None
+
+    def reset(self) -> None:
+        self._wanted.clear()
+
+    def forget(self) -> None:
+        """The tree has changed behind the rows' back."""
+        for view in self.views.values():
+            view.forget()
+
+    def sync(self, row: Lane | Run | None) -> list[str]:
+        """Returns the lanes whose transcript it shows."""
+        self.row = row
+        shown = [self.tab, *self._companion()] if row else []
+        for tab in shown:
+            self._make(tab)
+        for tab, view in self.views.items():
+            view.display = tab in shown
+            view.set_class(tab in shown[1:], "beside")
+            view.active = self.cockpit.deck.inside and tab == self.tab
+            view.sync(row if tab in shown else None)
+        self._title.sync()
+        return [row.id] if row and "Transcript" in shown else []
+
+    def _companion(self) -> list[str]:
+        row = self.row
+        if self.app.size.width < _WIDE or self.cockpit.deck.mode != "split":
+            return []
+        if isinstance(row, Lane):
+            return ["Diff"] if row.claimed and self.tab in ("Transcript", "Brief") else []
+        narrow = self.tab == "Plan" or (self.tab == "Result" and not self._make("Result").wide)
+        return ["Timeline"] if narrow else []
+
+    def _make(self, tab: str) -> "View":
+        if tab not in self.views:
+            module, _, name = _VIEWS[tab].rpartition(".")
+            view = getattr(import_module(f"buzhen_tui.cockpit.{module}"), name)(self.cockpit)
+            self.views[tab] = view
+            self._body.mount(view)
+        return self.views[tab]
+
+    def _draw_title(self, width: int) -> list[Text]:
+        row, deck = self.row, self.cockpit.deck
+        if row is None:
+            return []
+        rule = "lively" if deck.inside or deck.entered else "faint"
+        dash = "━" if deck.inside or deck.entered else "─"
+        right = line(" ", self._keys() if deck.entered else self._tab_names(), (f" {dash}", rule))
+        what = [role(row.agent), row.model] if isinstance(row, Lane) else [row.workflow]
+        name = joined([(said, "muted") for said in what])
+        left = line((f"{dash} ", rule), glyph(row.state), " ", (row.id, "bold"), " ", name, " ")
+        room = width - right.cell_len
+        left = line(left, (dash * room, rule))[:room] if left.cell_len <= room else fit(left, room)
+        facts = [] if self.tab == "Pane" else self._facts(row, width - 2)
+        return [line(fit(left, room), right), *(line(" ", text) for text in facts)]
+
+    def _tab_names(self) -> Text:
+        names: list[Part] = []
+        for tab in self.tabs:
+            label = f"{tab} {self.views[tab].badge}".strip() if tab in self.views else tab
+            name = line((f" {label} ", "lively.badge" if tab == self.tab else "muted"))
+            name.apply_meta({"tab": tab})
+            names.append(name)
+        return line(*names)
+
+    def _keys(self) -> Text:
+        keymap = self.cockpit.keymap
+        leave, panic = " or ".join(keymap.every("leave_pane")), keymap.first("panic")
+        return line((leave, "lively.bold"), " leave  ", (panic, "lively.bold"), " stop all")
+
+    def _facts(self, row: Lane | Run, width: int) -> list[Text]:
+        """What a row of the board has no room for."""
+        used = row.used
+        spent = f"{words.plural(used.steps, 'request')}, {words.count(used.billed)} billed"
+        figures: list[Part] = [(spent, "muted"), (words.cost(used), "muted")] if used.steps else []
+        if isinstance(row, Run):
+            refused = f"refused: {', '.join(row.refused[:5])}" if row.refused else ""
+            said = joined([rows.run_status(row, mirror.now()), (refused, "warn")])
+            return self._wrap(said, width) if said.plain != row.state else []
+        files = f"✎ {', '.join(row.claimed[:20])}" if row.claimed else ""
+        reserved = f"files {', '.join(row.files[:20])}" if row.files else ""
+        facts = fit(joined([row.title, *figures, (files or reserved, "muted")]), width)
+        return [facts, *(self._wrap(rows.status(row), width) if row.reason or row.warning else [])]
+
+    def _wrap(self, text: Text, width: int) -> list[Text]:
+        return list(text.wrap(self.app.console, max(width, 8), no_wrap=False, overflow="fold"))[:3]

@@ -1,0 +1,1 @@
+"""Screens that ask something. None is imported before it is needed."""

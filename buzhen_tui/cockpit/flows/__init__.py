@@ -1,0 +1,1 @@
+"""What each action does, from its key to the engine's reply."""

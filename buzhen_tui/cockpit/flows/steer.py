@@ -1,0 +1,56 @@
+"""Stopping, going on, and taking a result's next step."""
+
+from typing import TYPE_CHECKING
+
+from buzhen_tui.api.messages import Resume, Stop, Take
+from buzhen_tui.core import words
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.results import Offer
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.app import Cockpit
+
+
+async def _stop(app: "Cockpit", target: str | None, undo: str) -> None:
+    lanes = await app.link.ask(Stop(target))
+    which = ", ".join(lanes) if len(lanes) < 5 else words.plural(len(lanes), "lane")
+    if stopped := which or target:
+        app.say(f"Stopped {stopped}. {app.keymap.first(undo)} goes on.")
+    else:
+        app.say("No lane was at work.")
+
+
+async def stop(app: "Cockpit") -> None:
+    await _stop(app, app.deck.board.selected, "go")
+
+
+async def stop_all(app: "Cockpit") -> None:
+    await _stop(app, None, "go_all")
+
+
+async def go(app: "Cockpit") -> None:
+    app.clear_notifications()
+    target = app.deck.board.selected
+    if not await app.link.ask(Resume(target)):
+        app.say(f"{target} has nothing to go on with.")
+
+
+async def go_all(app: "Cockpit") -> None:
+    runs = await app.link.ask(Resume())
+    app.say(f"Going on: {', '.join(runs)}." if runs else "Nothing is stopped or frozen.")
+
+
+async def take(app: "Cockpit", chosen: Offer) -> None:
+    assert app.deck.run
+    app.deck.go_to(await app.link.ask(Take(app.deck.run.id, chosen.name)))
+    app.say(chosen.label)
+
+
+async def offer(app: "Cockpit") -> None:
+    await take(app, app.deck.detail.offers[0])
+
+
+async def other_offer(app: "Cockpit") -> None:
+    if len(offers := app.deck.detail.offers) < 2:
+        raise Problem(f"This result has one offer; {app.keymap.first('offer')} takes it.")
+    await take(app, offers[1])

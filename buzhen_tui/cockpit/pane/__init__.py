@@ -1,0 +1,1 @@
+"""opencode's own TUI on a lane, in a pty."""

@@ -1,0 +1,41 @@
+"""The ends of the transcripts that are on screen."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from buzhen_tui.core.results import Entry
+
+MAX_ENTRIES = 1000
+MAX_TEXT = 200_000  # characters of one entry
+
+
+class Tail:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self.loaded = False
+        self.problem = ""
+        self.changes = 0
+
+    def take(self, entry: Entry) -> None:
+        if entry.append and (earlier := self.entries.get(entry.id)):
+            entry = replace(entry, text=earlier.text + entry.text)
+        if len(entry.text) > MAX_TEXT:
+            # Cut by half, so that a long stream is not cut, and wrapped again, at every word.
+            entry = replace(entry, text=f"…{entry.text[-MAX_TEXT // 2 :]}")
+        self.entries[entry.id] = entry
+        if len(self.entries) > MAX_ENTRIES:
+            del self.entries[next(iter(self.entries))]
+        self.changes += 1
+
+    def load(self, stored: Iterable[Entry]) -> None:
+        """Puts what opencode stored before what has been streamed since it was asked."""
+        streamed, self.entries = self.entries, {}
+        for entry in stored:
+            self.take(entry)
+        for entry in streamed.values():
+            known = self.entries.get(entry.id)
+            if not (known and entry.append and entry.text in known.text):
+                self.take(entry)
+        self.loaded = True
+        self.changes += 1

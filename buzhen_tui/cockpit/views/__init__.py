@@ -1,0 +1,1 @@
+"""What the detail area shows of a lane or a run."""

@@ -1,0 +1,71 @@
+"""Which lane ran, waited or was frozen, and when."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import partial
+from itertools import groupby
+
+from rich.text import Text
+
+from buzhen_tui.api.messages import Span, Timeline
+from buzhen_tui.cockpit import mirror
+from buzhen_tui.cockpit.paint import INKS, fit, glyph, joined, line, role, spread
+from buzhen_tui.cockpit.views.sheet import Fetched, Line
+from buzhen_tui.core import words
+from buzhen_tui.core.records import Lane, Run, State
+
+# Later ones are drawn over earlier ones, where they share a cell.
+_MARKS: dict[State, str] = {"queued": "·", "running": "▆", "frozen": "░", "waiting": "◆"}
+
+
+class TimelineView(Fetched[list[Span]]):
+    REST = 0.25
+    _second = 0
+
+    def request(self, row: Lane | Run) -> Timeline:
+        return Timeline(row.id)
+
+    def stamp(self, row: Lane | Run) -> object:
+        return self.known.shape
+
+    def sync(self, row: Lane | Run | None) -> None:
+        super().sync(row)
+        if row and row.state == "running" and int(mirror.now()) != self._second:
+            self._second = int(mirror.now())
+            self.redraw()
+
+    def present(self, reply: list[Span] | None) -> Sequence[Line]:
+        assert self.row
+        spans = [span for span in reply or () if span.state in _MARKS]
+        if not spans:
+            return self.note("No lane has started yet.")
+        start = min(span.start for span in spans)
+        end = max(max(span.end or mirror.now() for span in spans), start + 1)
+        by_lane = defaultdict(list)
+        for span in spans:
+            by_lane[span.lane].append(span)
+        label = min(40, self.room * 2 // 5)
+        key = joined([(f"{mark} {state}", INKS[state]) for state, mark in _MARKS.items()], "  ")
+        total = line((words.elapsed(end - start), "muted"))
+        axis = line(" " * label, spread(line(("0:00", "muted")), total, self.room - label))
+        lanes = self.known.lanes_of(self.row.id)
+        rows = [partial(self._row, lane.id, by_lane[lane.id], start, end, label) for lane in lanes]
+        return [lambda: axis, *rows, line, lambda: key]
+
+    def _row(self, lane_id: str, spans: list[Span], start: float, end: float, label: int) -> Text:
+        lane, width = self.known.lanes[lane_id], self.room - label
+        cells: list[State | None] = [None] * width
+        for span in sorted(spans, key=lambda span: list(_MARKS).index(span.state)):
+            first, last = (
+                width * (at - start) / (end - start) for at in (span.start, span.end or end)
+            )
+            first = min(round(first), width - 1)
+            # A moment in the queue is not worth a cell; a moment of anything else is.
+            for x in range(first, max(round(last), first + (span.state != "queued"))):
+                cells[x] = span.state
+        marks = [
+            (_MARKS[state] * len(list(run)), INKS[state]) if state else " " * len(list(run))
+            for state, run in groupby(cells)
+        ]
+        name = line((lane.id, "bold"), " ", (role(lane.agent), "muted"), " ", lane.title)
+        return line(glyph(lane.state), " ", fit(name, label - 3), " ", *marks)

@@ -1,0 +1,129 @@
+"""A lane's transcript, wrapped from its end backwards and only as far as it is read."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.strip import Strip
+
+from buzhen_tui.cockpit import paint
+from buzhen_tui.cockpit.paint import block, line
+from buzhen_tui.cockpit.views.sheet import Line, View
+from buzhen_tui.core import words
+from buzhen_tui.core.records import Lane, Run
+from buzhen_tui.core.results import Entry
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.app import Cockpit
+
+_PIECE = 2000  # a longer line is wrapped in pieces, so that a stream rewraps only its last
+_OUTPUT_LINES, _USER_LINES = 4, 8
+_LOOKS = {
+    "user": (("▌ ", "brand"), "bold"),
+    "text": (("", ""), ""),
+    "reasoning": (("┊ ", "faint"), "muted"),
+    "error": (("✗ ", "bad"), "bad"),
+}
+_TOOLS = {"running": ("● ", "lively"), "ok": ("✓ ", "good"), "failed": ("✗ ", "bad")}
+_MARKS = {"cold": re.compile(r"`[^`]+`"), "bold": re.compile(r"^#+ .*|\*\*[^*]+\*\*")}
+
+
+class TranscriptView(View):
+    """It follows the end. Scrolled back, it holds still until the reader returns there."""
+
+    def __init__(self, cockpit: "Cockpit") -> None:
+        super().__init__(cockpit)
+        self._seen: object = None
+        self._earlier: Iterator[Strip] = iter(())
+        self._wrapped = lru_cache(1024)(self._wrap_line)
+
+    def sync(self, row: Lane | Run | None) -> None:
+        other = (self.row and self.row.id) != (row and row.id)
+        self.row = row
+        tail = self.cockpit.deck.tails.get(row.id) if row else None
+        seen = tail, tail and tail.changes, row and row.state
+        following = self.scroll_offset.y >= self.max_scroll_y
+        self.badge = "" if following or seen == self._seen else "↓"
+        if other or (following and seen != self._seen):
+            self._seen = seen
+            self.redraw()
+
+    def redraw(self) -> None:
+        super().redraw()
+        self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True)
+
+    def on_resize(self) -> None:
+        self.redraw()
+
+    def notify_style_update(self) -> None:
+        self._wrapped.cache_clear()
+        super().notify_style_update()
+
+    def lay_out(self) -> Sequence[Line]:
+        tail = self.cockpit.deck.tails.get(self.row.id) if self.row else None
+        self._earlier = self._backwards(list(tail.entries.values()) if tail else [])
+        if tail and tail.loaded and not tail.entries:
+            return self.note(tail.problem or "Nothing has been said yet.")
+        return list(islice(self._earlier, 3 * self.size.height))[::-1]
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if new_value < min(old_value, self.size.height, self.max_scroll_y):
+            self.call_later(self._reach_back)
+        elif new_value > old_value and self.badge:
+            self.call_later(self.cockpit.repaint)
+
+    def text(self) -> str:
+        return super().text() if self.text_selection else self._whole()
+
+    def _whole(self) -> str:
+        tail = self.cockpit.deck.tails.get(self.row.id) if self.row else None
+        entries = tail.entries.values() if tail else ()
+        return "\n\n".join(f"{entry.text}\n{entry.detail}".strip() for entry in entries)
+
+    def _reach_back(self) -> None:
+        if more := list(islice(self._earlier, 300))[::-1]:
+            self.put([*more, *self.lines])
+            self.scroll_by(len(more))
+
+    def _backwards(self, entries: list[Entry]) -> Iterator[Strip]:
+        below: Entry | None = None
+        for entry in reversed(entries):
+            if not entry.text.strip():
+                continue
+            if below and not entry.kind == below.kind == "tool":
+                yield Strip([])
+            for mark, text, style in reversed(_source_lines(entry)):
+                for start in reversed(range(0, len(text) or 1, _PIECE)):
+                    piece = text[start : start + _PIECE]
+                    yield from reversed(self._wrapped(mark, piece, style, self.room))
+            below = entry
+
+    def _wrap_line(self, mark: tuple[str, str], text: str, style: str, width: int) -> list[Strip]:
+        said: Text = block(text, style)
+        for ink, pattern in _MARKS.items() if not mark[0] else ():
+            said.highlight_regex(pattern, ink)
+        first = paint.strip(line(mark), self.app.console)
+        rest = first if mark[0].strip() in "▌┊│" else Strip.blank(first.cell_length)
+        wrapped = self.wrap(said, width - first.cell_length) or [Strip([])]
+        return [Strip.join([rest if at else first, row]) for at, row in enumerate(wrapped)]
+
+
+def _source_lines(entry: Entry) -> list[tuple[tuple[str, str], str, str]]:
+    """Each with its mark and its style."""
+    if entry.kind == "tool":
+        ink = "bad" if entry.status == "failed" else "muted"
+        output = entry.detail[-_PIECE:].strip().splitlines()[-_OUTPUT_LINES:]
+        call = _TOOLS[entry.status], " ".join(entry.text[:_PIECE].splitlines()), ""
+        return [call, *((("  │ ", "faint"), text[:300], ink) for text in output)]
+    mark, style = _LOOKS[entry.kind]
+    texts = entry.text.strip().splitlines()
+    lines = [(mark, text, style) for text in texts]
+    if entry.kind == "user" and texts[0].lstrip("# ").startswith("TASK"):
+        hidden = words.plural(len(lines) - _USER_LINES, "more line")
+        more = [(mark, f"… {hidden} under Brief", "muted")] * (len(lines) > _USER_LINES)
+        return [*[(mark, text, "muted") for text in texts[:_USER_LINES] if text], *more]
+    return lines
