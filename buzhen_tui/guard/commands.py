@@ -1,9 +1,12 @@
 """Judges a shell command, piece by piece."""
 
 import os
+import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
+from buzhen_tui.core.errors import Refusal
 from buzhen_tui.guard import paths
 from buzhen_tui.guard.approvals import covers, propose
 from buzhen_tui.guard.effects import judge_files, touched
@@ -27,38 +30,19 @@ def judge_command(
     allowed: Sequence[str] = (),
 ) -> Verdict:
     """The verdict's `patterns` come with an allowed command too, for when it needs the network."""
-    if fault := _unusable(f"{command} {cwd or ''}"):
-        return refuse(fault)
-    if command.strip() in allowed:
-        allowed = ["*"]
-    whys: list[str] = []
-    patterns: list[str] = []
-    matched = downloaded = False
-    for piece in _pieces(scope, command, cwd):
-        files = touched(piece)
-        on_files = judge_files(scope, piece, files, regime)
-        if why := refusal(piece) or (on_files.why if on_files.action == "refuse" else ""):
-            return refuse(why.replace(UNKNOWN, "…"))
-        danger = risk(piece, sandboxed=regime == "sandbox", after_download=downloaded)
-        downloaded |= piece.program in ("curl", "wget")
-        harmless = not (danger or on_files.why) and _is_harmless(piece, files)
-        if covers(allowed, piece):
-            matched = True
-        elif not harmless:
-            ordinary = "is not plainly read-only, and there is no sandbox" * (regime == "approvals")
-            if why := danger or on_files.why or ordinary:
-                whys.append(f"`{_short(piece.text)}` {why}")
-            patterns.append(propose(piece, exact=bool(on_files.why or piece.doubt)))
-    why = "; ".join(list(dict.fromkeys(whys))[:5]).replace(UNKNOWN, "…")
-    proposed = tuple(dict.fromkeys(patterns))
-    return Verdict("ask" if whys else "allow", why, proposed, matched and not patterns)
+    try:
+        pieces = _pieces(scope, command, cwd)
+        return _judge(scope, pieces, regime, ["*"] if command.strip() in allowed else allowed)
+    except Refusal as refused:
+        return refuse(str(refused).replace(UNKNOWN, "…"))
 
 
 def written(scope: Scope, command: str, cwd: Path | None = None) -> list[Path]:
     """What a command plainly writes, moves or deletes in the lane's folders, folders included."""
-    if _unusable(f"{command} {cwd or ''}"):
+    try:
+        pieces = [piece for piece in _pieces(scope, command, cwd) if piece.program != "mkdir"]
+    except Refusal:
         return []
-    pieces = (piece for piece in _pieces(scope, command, cwd) if piece.program != "mkdir")
     changed = (
         os.path.realpath(touch.path) if touch.use == "write" else paths.entry(touch.path)
         for piece in pieces
@@ -70,23 +54,53 @@ def written(scope: Scope, command: str, cwd: Path | None = None) -> list[Path]:
     return [Path(path) for path in own if nearest(path, places.writable)]
 
 
-def _unusable(command: str) -> str:
-    try:
-        size = len(command.encode())
-    except UnicodeEncodeError:
-        return "The command is not valid Unicode. Send it again."
-    if size > LONGEST:
-        return f"The command is over {LONGEST:,} bytes. Put long text in a file with `write`."
-    return "The command holds a NUL character, which no shell takes." * ("\0" in command)
-
-
 def _pieces(scope: Scope, command: str, cwd: Path | None) -> list[Piece]:
+    if re.search("[\0\ud800-\udfff]", f"{command}{cwd}"):
+        raise Refusal("The command holds a character that no shell takes. Send it again without.")
+    if len(command.encode()) > LONGEST:
+        raise Refusal(f"The command is over {LONGEST:,} bytes. Put long text in a file instead.")
     places = layout(scope)
     start = str(paths.resolve(scope, str(cwd or ".")))
     pieces = split(command, places.root, places.home, start)
-    if nearest(start, places.readable):
+    if nearest(start, places.readable) and not places.is_closed(start):
         return pieces
     return [Piece([Word("cd", "cd"), Word(start, start)], (places.root,)), *pieces]
+
+
+def _judge(scope: Scope, pieces: list[Piece], regime: Regime, allowed: Sequence[str]) -> Verdict:
+    whys: dict[str, None] = {}
+    patterns: dict[str, None] = {}
+    matched = downloaded = False
+    for piece in pieces:
+        why, pattern = _needs(scope, piece, regime, downloaded)
+        downloaded |= piece.program in ("curl", "wget")
+        if covers(allowed, piece):
+            matched = True
+        elif pattern:
+            whys |= {f"`{_short(piece.text)}` {why}": None} if why else {}
+            # What `uv run pytest *` wraps needs no pattern of its own.
+            if not (piece.wrapped and covers(list(islice(reversed(patterns), 1)), piece)):
+                patterns[pattern] = None
+    why = "; ".join(islice(whys, 5)).replace(UNKNOWN, "…")
+    return Verdict("ask" if whys else "allow", why, tuple(patterns), matched and not patterns)
+
+
+def _needs(scope: Scope, piece: Piece, regime: Regime, downloaded: bool) -> tuple[str, str]:
+    """Why a piece needs approval, if it does, and its pattern, unless it is harmless."""
+    if why := refusal(piece):
+        raise Refusal(why)
+    files = touched(piece)
+    on_files = judge_files(scope, piece, files, regime)
+    if on_files.action == "refuse":
+        raise Refusal(on_files.why)
+    why = risk(piece, sandboxed=regime == "sandbox", after_download=downloaded) or on_files.why
+    if not why and _is_harmless(piece, files):
+        return "", ""
+    if not why and regime == "approvals":
+        why = "is not plainly read-only, and there is no sandbox"
+    # `cat *` for `cat > file` would also cover all reading outside, and `rm *` any delete.
+    exact = bool(on_files.why or piece.doubt) or piece.program == "rm" or is_read_only(piece)
+    return why, propose(piece, exact=exact)
 
 
 def _is_harmless(piece: Piece, files: list[Touch]) -> bool:

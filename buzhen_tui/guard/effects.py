@@ -10,7 +10,7 @@ from buzhen_tui.guard.names import is_protected, is_secret
 from buzhen_tui.guard.operands import touches
 from buzhen_tui.guard.pieces import Arguments, Piece, Touch
 from buzhen_tui.guard.scope import ALLOW, Regime, Scope, Verdict, refuse, strictest
-from buzhen_tui.guard.survey import BUILD_OUTPUT, git_paths, is_installed
+from buzhen_tui.guard.survey import BUILD_OUTPUT, git_paths
 from buzhen_tui.guard.words import UNKNOWN
 
 _STREAMS = re.compile(r"/dev/(null|zero|u?random|std(in|out|err)|tty|fd/\d)")
@@ -91,7 +91,9 @@ def _deletes_tracked(scope: Scope, piece: Piece, files: list[Touch]) -> bool:
         return False
     tracked = git_paths(layout(scope).root, ["--literal-pathspecs", "ls-files", "-z", "--", *there])
     if tracked is None:
-        return not all(os.path.basename(p) in BUILD_OUTPUT or is_installed(p) for p in there)
+        return not all(
+            os.path.basename(p) in (*BUILD_OUTPUT, "__pycache__", ".venv") for p in there
+        )
     return bool(tracked)
 
 

@@ -24,7 +24,7 @@ HOME_CONFIG = (".config/buzhen", ".cache/opencode")
 DEPENDENCIES = frozenset({"node_modules", "site-packages", "dist-packages"})
 
 _SAMPLE = r"\.env\.(example|sample|template)$"
-_VIRTUAL_ENV = r"[^/]*/(bin|lib|lib64|include|share|pyvenv\.cfg)(/|$)"
+_VIRTUAL_ENV = r"[^/]*/(bin|lib|lib64|include|share|pyvenv\.cfg|\.gitignore)(/|$)"
 _ENV = re.compile(rf"(^|/)(?!{_SAMPLE}|{_VIRTUAL_ENV})\.env")
 _BUNDLE = re.compile(
     rf"(^|/)({'|'.join(DEPENDENCIES)}|vendor)/(.*/)?(ca-?certs?|ca-?bundle|cert|roots)\.pem$"

@@ -135,7 +135,7 @@ def _copy(piece: Piece) -> list[Touch]:
     targets = [f"{target}/{os.path.basename(s.rstrip('/'))}" for s in sources] if into else [target]
     use: Use = "remove" if piece.program == "mv" or given.has("--remove-source-files") else "read"
     if piece.program == "ln" and given.has("-s --symbolic"):
-        use = "name"
+        sources = [os.path.join(target if into else os.path.dirname(target), s) for s in sources]
     emptied = [target] * (piece.program == "rsync" and given.has("--delete"))
     return _all(use, sources) + _all("write", targets) + _all("remove", emptied)
 

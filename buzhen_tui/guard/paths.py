@@ -8,7 +8,7 @@ from pathlib import Path
 from buzhen_tui.guard.layout import Layout, layout, nearest, within
 from buzhen_tui.guard.names import fold, is_protected, is_secret
 from buzhen_tui.guard.scope import ALLOW, Scope, Verdict, refuse, strictest
-from buzhen_tui.guard.survey import Survey, is_virtual_env
+from buzhen_tui.guard.survey import Survey
 
 __all__ = ["is_secret", "judge_read", "judge_write", "resolve"]
 
@@ -64,7 +64,7 @@ def reading(scope: Scope, path: str, *, contents: bool = True) -> Verdict:
         if _PROCESS.match(spelling) or places.is_closed(spelling):
             return _closed(spelling)
         name = places.name(spelling)
-        if contents and is_secret(name, scope.unprotected) and not is_virtual_env(spelling):
+        if contents and is_secret(name, scope.unprotected):
             return secret(name)
     if contents and _has_other_names(real) and _is_linked_secret(scope, real):
         return secret(places.name(real))

@@ -8,19 +8,21 @@ from functools import cache
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from buzhen_tui.guard.pieces import Piece, Touch
-from buzhen_tui.guard.words import UNKNOWN, Expander, Word, source
-from buzhen_tui.guard.wrappers import unwrap
+from buzhen_tui.core.errors import Refusal
+from buzhen_tui.guard.pieces import Piece, Touch, Use
+from buzhen_tui.guard.words import MOST, UNKNOWN, Expander, Word, source
+from buzhen_tui.guard.wrappers import DEEPEST, TOO_DEEP, unwrap
 
 UNPARSED = "could not be parsed"
-DEEPEST = 12  # scripts inside scripts
 _MOST_FOLDERS = 8
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
 _SIMPLE = ("command", "declaration_command", "unset_command")
+_TEXT = ("word", "string_content", "regex", "extglob_pattern")
 _BRANCHING = ("if_statement", "while_statement", "case_statement", "c_style_for_statement")
+_ROUGH_BREAK = re.compile(r"[;&|\n()`{}!]+|\b(?:if|while|until|then|do|else|eval)\b|sh +-\w*c")
 _SUBSTITUTION = re.compile(r"\\.|`((?:\\.|[^`\\])*)`|\$\(([^()]*)", re.S)
 # bash runs any command that is hidden in a subscript which one of these evaluates.
-_EVALUATES = re.compile(r"\(\(|\$\[|\[\[|\$\{!|\$\{\w+(\[|@|:[^-+?])|\[ .*-v ")
+_EVALUATES = re.compile(r"\$?\(\(|\$\[|\[\[|\$\{!|\$\{\w+(\[|@|:[^-+?])|\[ .*-v ")
 
 
 @cache
@@ -47,18 +49,20 @@ class _Splitter:
         self._if_failed: tuple[str, ...] = ()  # the folders in which a failed `&&` leaves the shell
 
     def script(self, text: str) -> None:
-        tree = Parser(_bash()).parse(text.encode(errors="replace")).root_node
         self._depth += 1
-        if self._depth <= DEEPEST:
-            self._visit(tree)
-        if tree.has_error or self._depth > DEEPEST or re.search("[\0\r\v\f]", text):
+        if self._depth > DEEPEST:
+            raise Refusal(TOO_DEEP)
+        tree = Parser(_bash()).parse(text.encode(errors="replace")).root_node
+        self._visit(tree)
+        # The grammar takes these for blanks, and bash does not.
+        if tree.has_error or re.search("[\r\v\f]", text):
             self.salvage(text)
         self._depth -= 1
 
     def salvage(self, text: str) -> None:
         """Cut it up roughly too, so that the user's approval cannot let a refusal slip by."""
         self.pieces.append(Piece([], self._shell.cwds, doubt=UNPARSED, unparsed=text.strip()))
-        for part in re.split(r"[;&|\n()`{}]+|\b(?:then|do|else)\b", re.sub("['\"\\\\]", "", text)):
+        for part in _ROUGH_BREAK.split(re.sub("['\"\\\\]", "", text)):
             part = re.sub(r"(?<![^\s<>])(~|\$HOME)(?=/)", lambda _: self._shell.home, part)
             words = [Word(word, word) for word in re.sub(r"[<>]+\s*\S*", " ", part).split()]
             found = re.findall(r"([<>])\s*([^\s<>]+)", part)
@@ -73,6 +77,8 @@ class _Splitter:
             own = [child for child in node.children if child.type in _REDIRECTS]
             body = node.child_by_field_name("body")
             self._visit(body, [*own, *redirects]) if body else self._simple([], own)
+        elif node.type in _REDIRECTS:
+            self._simple([], [node])
         elif node.type in _SIMPLE:
             self._simple(node.children, redirects)
         elif node.type == "list":
@@ -88,9 +94,7 @@ class _Splitter:
         before = self._shell.cwds
         if node.type == "variable_assignment":
             self._simple([node], ())
-        elif node.type == "command_substitution" and source(node).lstrip().startswith("`"):
-            self._hidden(source(node))
-        elif node.type in ("word", "string_content", "regex", "extglob_pattern"):
+        elif node.type in _TEXT or (node.type == "command_substitution" and _backticked(node)):
             self._hidden(source(node))
         else:
             self._note(node)
@@ -194,7 +198,7 @@ class _Splitter:
         words = self._shell.expand([node])
         name = words[0].value.partition("=")[0]
         values = [word.value.removeprefix(f"{name}=") for word in words]
-        self._shell.variables[name] = values if name not in ("IFS", "CDPATH") else [UNKNOWN]
+        self._shell.variables[name] = values if sum(map(len, values)) <= MOST else [UNKNOWN]
         return words[:1]
 
     def _redirect(self, node: Node, piece: Piece, nodes: list[Node], later: list[Node]) -> None:
@@ -223,11 +227,10 @@ class _Splitter:
         if sign.endswith("<<<"):
             piece.stdin, piece.piped = " ".join(word.value for word in words), False
         elif not (sign.endswith("&") and all(re.fullmatch(r"\d*-?", w.value) for w in words)):
-            written = ">" in source(node).partition(source(target[0]) if target else " ")[0]
-            piece.redirects += [
-                Touch("write" if written or ">" in sign else "read", w.value) for w in words
-            ]
-            if not written and any(part.type == "process_substitution" for part in target):
+            # `<>` opens for writing too, and the grammar marks its second half as an error.
+            use: Use = "write" if ">" in sign or node.has_error else "read"
+            piece.redirects += [Touch(use, word.value) for word in words]
+            if use == "read" and any(part.type == "process_substitution" for part in target):
                 piece.stdin, piece.piped = None, True
 
     def _heredoc(self, node: Node, piece: Piece) -> None:
@@ -272,6 +275,10 @@ class _Splitter:
         self._may_be_in(map(os.path.realpath if "-P" in piece.args else os.path.normpath, paths))
         if not all(map(os.path.isdir, self._shell.cwds)):
             self._if_failed += piece.cwds
+
+
+def _backticked(node: Node) -> bool:
+    return source(node).endswith("`")
 
 
 def _adjacent(left: Node, right: Node) -> bool:

@@ -25,14 +25,10 @@ class _Folder(Struct):
     outputs: list[str]
 
 
-def is_virtual_env(path: str) -> bool:
-    return os.path.isfile(f"{path}/pyvenv.cfg")
-
-
 def is_installed(path: str) -> bool:
     """Whether a folder is full of other people's files, which are not searched."""
-    name = os.path.basename(path)
-    return name in DEPENDENCIES or name == "__pycache__" or is_virtual_env(path)
+    # By name only: a marker file is something that an agent could put next to a secret.
+    return os.path.basename(path) in (*DEPENDENCIES, "__pycache__")
 
 
 def git_paths(root: str, arguments: list[str], stdin: str = "") -> list[str] | None:

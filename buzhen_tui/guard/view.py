@@ -1,7 +1,7 @@
 """What a lane's command may see and change: the sandbox's policy."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -70,7 +70,7 @@ class View:
     def folders(self) -> None:
         """The scope's folders, outer first, since open and closed ones lie inside each other."""
         places, mounts = self._places, self._mounts
-        steps = dict.fromkeys(places.closed, mounts.hide)
+        steps: dict[str, Callable[[str], None]] = dict.fromkeys(places.closed, mounts.hide)
         steps |= dict.fromkeys((*places.readable, *_git_folder(places.project)), mounts.reveal)
         if places.root != places.project:
             steps[places.project] = self._checkout
@@ -125,13 +125,13 @@ class View:
                 self._mounts.freeze(real)
 
     def sockets(self, network: bool) -> None:
-        for path in map(os.path.realpath, filter(self._may_connect, listening_sockets())):
+        for path in map(os.path.realpath, filter(self._is_live, listening_sockets())):
             self._mounts.hide(path)
         if network:
             for path in filter(os.path.exists, (*SERVICES, os.path.realpath("/etc/resolv.conf"))):
                 self._mounts.reveal(path)
 
-    def _may_connect(self, path: str) -> bool:
+    def _is_live(self, path: str) -> bool:
         return self._mounts.kind(path) != "--overlay-src"
 
 

@@ -9,8 +9,11 @@ from os.path import expanduser
 from msgspec import Struct
 from tree_sitter import Node
 
+from buzhen_tui.core.errors import Refusal
+
 UNKNOWN = "\ue000"  # stands for a part that only running the command would tell
 MOST = 1000  # values of one word
+MOST_IN_ALL = 10_000
 _BREAK = "\ue001"
 _SPECIAL = re.compile(r"([\\*?\[\]{},~])")
 _WILD = re.compile(r"(?<!\\)(\\\\)*[*?\[]")
@@ -45,6 +48,7 @@ class Expander:
         self.cwds: tuple[str, ...] = (cwd,)
         self.variables: dict[str, list[str]] = {}
         self._sure = True
+        self._count = 0
 
     def expand(self, nodes: Sequence[Node]) -> list[Word]:
         """The values of the one word that adjacent `nodes` make."""
@@ -55,6 +59,9 @@ class Expander:
         found = (v for text in joined for field in text.split(_BREAK) for v in self._values(field))
         values = list(islice(found, MOST + 1))
         values[MOST:] = [UNKNOWN] * (len(values) > MOST)
+        self._count += len(values)
+        if self._count > MOST_IN_ALL:
+            raise Refusal(f"The command has over {MOST_IN_ALL:,} words. Split it into several.")
         return [
             Word(value, None if index else typed, self._sure and UNKNOWN not in value)
             for index, value in enumerate(values)

@@ -9,6 +9,7 @@ from itertools import islice, pairwise
 from msgspec import Struct
 from msgspec.structs import replace
 
+from buzhen_tui.core.errors import Refusal
 from buzhen_tui.guard.pieces import Arguments, Piece
 from buzhen_tui.guard.survey import is_installed
 from buzhen_tui.guard.words import MOST, UNKNOWN, Word
@@ -37,7 +38,8 @@ _PREFIXES = {
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}
 _RUNNER_OPTIONS = ("--with", "--python", "-p", "--project", "--group", "--extra", "--env-file")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
-_LONGEST_CHAIN = 16
+DEEPEST = 12  # wrappers around a command, and scripts inside scripts
+TOO_DEEP = f"The command nests other commands more than {DEEPEST} deep. Write it more plainly."
 
 
 class Script(Struct, frozen=True):
@@ -59,9 +61,9 @@ def is_system_program(piece: Piece) -> bool:
 def unwrap(piece: Piece) -> Iterator[Piece | Script]:
     """All that a piece runs. A wrapper that does nothing of its own is left out."""
     program = piece.program
-    if len(piece.wrapped) > _LONGEST_CHAIN:
-        yield replace(piece, words=[Word("git", piece.text), Word(UNKNOWN, None)])
-    elif program in _PREFIXES:
+    if len(piece.wrapped) > DEEPEST:
+        raise Refusal(TOO_DEEP)
+    if program in _PREFIXES:
         yield from _prefixed(piece)
     elif program in SHELLS:
         yield from _shell(piece)
