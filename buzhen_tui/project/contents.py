@@ -2,6 +2,8 @@
 
 import os
 import stat
+import threading
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -11,6 +13,7 @@ from buzhen_tui.project import lines
 
 MAX_BYTES = 32 << 20  # a larger file is known by name, size and time only
 T = TypeVar("T")
+_writing = threading.Lock()
 
 
 class Content(NamedTuple):
@@ -80,17 +83,21 @@ def write(file: Path, data: bytes, mode: int | None = None) -> None:
     if mode is None and (found := status(file)) and stat.S_ISREG(found.st_mode):
         mode = found.st_mode
     file.parent.mkdir(parents=True, exist_ok=True)
-    draft = file.with_name(f".buzhen-{os.urandom(6).hex()}.tmp")
-    try:
-        if mode and stat.S_ISLNK(mode):
-            os.symlink(data, draft)
-        else:
-            draft.write_bytes(data)
-            if mode:
-                draft.chmod(stat.S_IMODE(mode))
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
+    # Always the same name, so that the next try clears away what a kill left behind.
+    draft = file.with_name(f".buzhen-{zlib.crc32(os.fsencode(file.name)):08x}.tmp")
+    with _writing:
+        try:
+            draft.unlink(missing_ok=True)
+            if mode and stat.S_ISLNK(mode):
+                os.symlink(data, draft)
+            else:
+                draft.touch(stat.S_IMODE(mode or 0o666) | stat.S_IWUSR, exist_ok=False)
+                draft.write_bytes(data)
+                if mode:
+                    draft.chmod(stat.S_IMODE(mode))
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def blocked(root: Path, files: Mapping[str, Content | None]) -> list[str]:

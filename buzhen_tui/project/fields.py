@@ -12,7 +12,7 @@ from buzhen_tui.core.errors import Problem, unknown
 from buzhen_tui.core.records import Tier
 
 _QUOTED = r'`[^`]++`|"(?:[^"\\]|\\.)*+"'
-_PIECE = re.compile(rf"\s*+({_QUOTED}|(?:\{{[^{{}}]*+\}}|[^,，、;；`])++)")
+_PIECE = re.compile(rf"\s++|({_QUOTED}|(?:\{{[^{{}}]*+\}}|[^,，、;；`])++)")
 _NOTHING = {"", "-", "—", "none", "n/a", "[]", "无", "没有"}
 _AND = ("and", "和", "&")
 _YES = {"yes", "y", "true", "on", "1", "是", "需要"}

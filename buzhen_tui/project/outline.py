@@ -8,11 +8,16 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cache, lru_cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _BULLET = r"(?:[-*+•–]|\d{1,9}[.)、．])"
-_BOX = re.compile(rf"\s*{_BULLET}\s*[\[［【](?P<mark>\s*|\s*[xX✓✔√]\s*|[-~/?!>])[\]］】](?!\()")
-_LISTED = re.compile(rf"\s*{_BULLET}\s+")
+_BOX = re.compile(rf"\s*+{_BULLET}\s*+[\[［【](?P<mark>\s*|\s*[xX✓✔√]\s*|[-~/?!>])[\]］】](?!\()")
+_LISTED = re.compile(rf"\s*+{_BULLET}\s+")
 _FIELD = re.compile(
     rf"\s*+(?P<bullet>{_BULLET}\s*+)?[*_`]{{0,2}}(?P<key>[^\W\d_][\w -]{{0,15}}?)[*_`]{{0,2}}"
     r"\s*+[:：](?:\*\*(?=\s))?(?P<value>.*)"
@@ -67,7 +72,8 @@ def _likely(key: str) -> str | None:
 
 
 def _field(number: int, line: str) -> Field | None:
-    if not (found := _FIELD.match(line)):
+    # A pasted no-break space would spoil a command or a path.
+    if not (found := _FIELD.match(line.replace("\xa0", " "))):
         return None
     key = re.sub("[ -]", "_", found["key"].strip().casefold())
     name = FIELDS.get(key) or (found["bullet"] and _likely(key))
@@ -85,33 +91,54 @@ def _unescaped(line: str) -> str:
     return line.replace("\\", "", 1) if text[:1] == "\\" and _field(0, text.lstrip("\\")) else line
 
 
-def _quoted(text: str) -> set[int]:
-    """The numbers of the lines in code fences and comments."""
-    if not any(start in text for start in ("```", "~~~", "<!--")):
-        return set()
+@cache
+def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    parser = MarkdownIt("commonmark").disable(["inline", "reference", "code", "lheading"])
-    return {
-        number + 1
-        for token in parser.parse(text)
+    return MarkdownIt("commonmark").disable(["inline", "reference", "code", "lheading"])
+
+
+@lru_cache(maxsize=4096)
+def _fences(text: str) -> list[range]:
+    """The lines of each code fence and comment, from 0."""
+    if not any(start in text for start in ("```", "~~~", "<!--")):
+        return []
+    return [
+        range(*token.map)
+        for token in _parser().parse(text)
         if token.map
         and (token.type == "fence" or (token.type == "html_block" and "<!--" in token.content[:8]))
-        for number in range(*token.map)
-    }
+    ]
+
+
+def _quoted(lines: list[str]) -> set[int]:
+    """The numbers of the lines in fences and comments.
+
+    Parsing is slow and each tick reads the plan again, so it goes item by item, and remembers.
+    """
+    starts = [at for at, line in enumerate(lines) if line.startswith("- [")]
+    quoted: set[int] = set()
+    for start, stop in pairwise([0, *starts, len(lines)]):
+        fences = _fences("\n".join([*lines[start:stop], "- [ ]"]))
+        if cut := any(stop - start in fence for fence in fences):  # the next item is inside one
+            fences = _fences.__wrapped__("\n".join(lines[start:]))
+        quoted.update(start + at + 1 for fence in fences for at in fence)
+        if cut:
+            break
+    return quoted
 
 
 def read(text: str) -> tuple[str, Iterator[Item]]:
     """The first heading, and the items that are not nested under another."""
-    quoted = _quoted(text)
-    lines = list(enumerate(LINE_END.split(text), 1))
-    headings = (line for n, line in lines if line.startswith("# ") and n not in quoted)
+    lines = LINE_END.split(text)
+    quoted = _quoted(lines)
+    headings = (line for n, line in enumerate(lines, 1) if line[:2] == "# " and n not in quoted)
     return next(headings, "")[2:].strip(), (_filled(i, quoted) for i in _items(lines, quoted))
 
 
-def _items(lines: list[tuple[int, str]], quoted: set[int]) -> Iterator[Item]:
+def _items(lines: list[str], quoted: set[int]) -> Iterator[Item]:
     item, depth = None, 0
-    for number, line in lines:
+    for number, line in enumerate(lines, 1):
         box = None if number in quoted else _BOX.match(line)
         if item and _continues(line, _indent(line) - depth, bool(box), number in quoted):
             item.body.append((number, line))

@@ -66,7 +66,7 @@ def load(file, text):
         {"  ": "\t"},
         {"  ": "\u3000"},
         {"  ": "\xa0\xa0"},
-        {"  - ": "- "},
+        {"  - ": "- ", "pytest ": "pytest\xa0"},
         {"  - ": "  "},
         {"- ": "* "},
         {"- ": "+ "},
@@ -105,6 +105,11 @@ def test_plans_as_people_type_them(file, changes):
     assert load(file, text) == TASKS
     assert plans.tick(file, TASKS[0])
     assert [task.done for task in plans.load(file, AGENTS).tasks] == [True, True]
+
+
+def test_a_long_run_of_spaces_in_a_list(file):
+    [task] = load(file, f"- [ ] x\n  - files: a,{' ' * 1_000_000}, b")
+    assert task.files == ("a", "b")
 
 
 def test_what_is_nested_or_fenced_under_a_task_is_its_brief(file):

@@ -1,9 +1,10 @@
 import random
+import subprocess
+import sys
 
 import pytest
 
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.project import contents
 
 
 @pytest.fixture
@@ -98,16 +99,18 @@ def test_a_file_and_a_folder_swap_places(work):
     assert work.get("b.txt/inner") == "x\n"
 
 
-def test_an_undo_cut_short_is_finished_at_the_next_start(work, monkeypatch):
-    def die(*_):
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(contents, "write", die)
-        work.undo()
-    assert sorted(work.state()) == ["a.txt"]
+def test_an_undo_cut_short_is_finished_at_the_next_start(work):
+    script = """
+import os, pathlib, sys
+from buzhen_tui.project.changes import Tracker
+pathlib.Path.replace = lambda *_: os._exit(9)
+Tracker(pathlib.Path(sys.argv[1]), lambda _: False).undo("R1", confirmed=True)
+"""
+    assert subprocess.run([sys.executable, "-c", script, work.folder]).returncode == 9
+    assert "b.txt" not in work.state()
     assert work.get("a.txt") != work.numbered()
     work.restart()
+    assert list(work.state()) == ["a.txt"]
     assert work.get("a.txt") == work.numbered()
     assert work.undo().redo
 
