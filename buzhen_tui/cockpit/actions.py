@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from textual.binding import Binding
-from textual.keys import KEY_ALIASES, Keys, key_to_character
+from textual.keys import KEY_ALIASES, Keys, format_key
 
 from buzhen_tui.core.errors import Problem, unknown
 
@@ -162,14 +162,18 @@ def _key(action: str, key: str) -> str:
     if len(name) == 1:
         return held + next(iter(Binding.make_bindings([(name, "")]))).key
     named = {key.value for key in Keys if "+" not in key.value} | KEY_ALIASES.keys()
-    if name not in named and not key_to_character(name):
+    if name not in named and not character(name):
         raise Problem(f"keys in the settings, {action}: {unknown('key', name, sorted(named))}")
     return held + name
 
 
+def character(key: str) -> str | None:
+    """What a key prints: `/` for `slash`, and None for `enter`."""
+    sign = format_key(key)
+    return sign if len(sign) == 1 and (sign == key or sign.isascii()) else None
+
+
 def _label(key: str) -> str:
     *held, name = key.split("+")
-    sign = key_to_character(name) or ""
-    if not (sign.isprintable() and sign.strip()):
-        sign = _NAMES.get(name, name.title())
+    sign = _NAMES.get(name) or character(name) or name.title()
     return "+".join([*map(str.title, held), sign.title() if held else sign])

@@ -18,6 +18,7 @@ from buzhen_tui.api.messages import Greeting, Looks, Update
 from buzhen_tui.cockpit import mirror, signals, situation, themes
 from buzhen_tui.cockpit.actions import ACTIONS, Keymap
 from buzhen_tui.cockpit.deck import Deck
+from buzhen_tui.cockpit.keyboard import Keyboard, Typed
 from buzhen_tui.cockpit.link import Connect, Link
 from buzhen_tui.cockpit.mirror import Mirror
 from buzhen_tui.core import words
@@ -47,7 +48,7 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self.drafts: dict[str, str] = {}  # text that was typed and not sent, by dialog
         self.informed = False  # the board has been heard from the engine
         self.outage = ""
-        self.pressed = ""  # the key of the action under way
+        self.keyboard = Keyboard(self)
         self.dialogs: list[Dialog[object]] = []
         self.setting_up = asyncio.Lock()
         self._painted = 0.0
@@ -63,6 +64,7 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
 
     def on_ready(self) -> None:
         self.run_worker(self.link.keep(self), description="link")
+        self.run_worker(self.keyboard.listen(), description="keyboard")
         self.theme_changed_signal.subscribe(self, lambda _: self._restyle())
 
     def on_unmount(self) -> None:
@@ -158,25 +160,10 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self.repaint()
 
     async def on_event(self, event: events.Event) -> None:
-        typed = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
-        if not typed:
-            return await super().on_event(event)
-        action = self.keymap.actions.get(event.key) if isinstance(event, events.Key) else None
-        if isinstance(event, events.Key):
-            self.pressed = event.key
-        if action and action.name == "panic" and not getattr(event, "is_printable", False):
-            await self.action_act("panic")
-        elif self.dialogs:
-            # What is typed ahead belongs to the dialog, which may not be up yet.
-            await self.dialogs[-1].up.wait()
+        if isinstance(event, Typed) and not event.is_forwarded:
+            self.keyboard.waiting.put_nowait(event)
+        else:
             await super().on_event(event)
-        elif self.deck.takes(event, action):
-            pass
-        elif action:
-            await self.action_act(action.name)
-        elif isinstance(event, events.Paste):
-            self.drafts["task"] = self.drafts.get("task", "") + event.text
-            await self.action_act("new")
 
     async def _settle_in(self) -> None:
         from buzhen_tui.cockpit.flows import setup

@@ -35,7 +35,7 @@ class Board(ScrollView, can_focus=False):
         self.filter = ""
         self.folded: set[str] = set()
         self.slots: list[Slot] = []
-        self._columns = rows.columns(80, [])
+        self.columns = rows.columns(80, [])
         self._arranged: object = None
         self._drawn: dict[int, tuple[object, Strip]] = {}
 
@@ -102,8 +102,8 @@ class Board(ScrollView, can_focus=False):
             slots.append(Slot(row.id, lanes if isinstance(row, Lane) and lanes < 10 else 0))
             if isinstance(row, Lane) and not shape.status and rows.alarming(row):
                 slots.append(Slot(row.id, status=True))
-        if (slots, shape) != (self.slots, self._columns):
-            self.slots, self._columns = slots, shape
+        if (slots, shape) != (self.slots, self.columns):
+            self.slots, self.columns = slots, shape
             self.virtual_size = Size(0, len(slots))
             self._drawn.clear()
             self.refresh()
@@ -145,11 +145,11 @@ class Board(ScrollView, can_focus=False):
         mark = ("▸", "lively.bold") if chosen else (str(slot.digit or " "), "faint")
         if isinstance(row, Run):
             folded = row.id in self.folded and not self.filter
-            text = rows.run_row(row, self.known, mark, folded, self._columns, now)
+            text = rows.run_row(row, self.known, mark, folded, self.columns, now)
         elif slot.status:
-            text = rows.status_row(row, self._columns)
+            text = rows.status_row(row, self.columns)
         else:
-            text = rows.lane_row(row, self.known.runs[row.run], mark, self._columns, now)
+            text = rows.lane_row(row, self.known.runs[row.run], mark, self.columns, now)
         under = ("chosen" if self.active else "resting") if chosen else ""
         drawn = paint.strip(text, self.app.console, under)
         return paint.finish(drawn, self.size.width, self.rich_style)

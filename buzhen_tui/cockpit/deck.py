@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.screen import Screen
 
 from buzhen_tui.api.messages import Follow, Transcript, Update
-from buzhen_tui.cockpit import bars, mirror, situation
+from buzhen_tui.cockpit import bars, mirror, rows, situation
 from buzhen_tui.cockpit.actions import ACTIONS, Action
 from buzhen_tui.cockpit.bars import Bar
 from buzhen_tui.cockpit.board import Board
@@ -47,6 +47,7 @@ class Deck(Screen[None], inherit_bindings=False):
         self._bars = [
             Bar(self._draw_header, "header"),
             Bar(self._draw_banner, "banner"),
+            Bar(self._draw_heading),
             Bar(self._draw_footer, "footer"),
         ]
 
@@ -65,8 +66,8 @@ class Deck(Screen[None], inherit_bindings=False):
         return self.known.lanes.get(row.lead or "") if isinstance(row, Run) else row
 
     def compose(self) -> ComposeResult:
-        header, banner, footer = self._bars
-        yield from (header, banner, self.board, self._empty, self.detail, footer)
+        *above, footer = self._bars
+        yield from (*above, self.board, self._empty, self.detail, footer)
 
     def on_mount(self) -> None:
         self.sync()
@@ -194,6 +195,10 @@ class Deck(Screen[None], inherit_bindings=False):
             return []
         wrapped = block(f"⚠ {trouble}").wrap(self.app.console, max(width - 2, 8))
         return [line(" ", text, style="bad") for text in wrapped][:5]
+
+    def _draw_heading(self, width: int) -> list[Text]:
+        roomy = self.board.display and self.size.height >= 30
+        return [rows.heading(self.board.columns)] if roomy else []
 
     def _draw_footer(self, width: int) -> list[Text]:
         typed = line(" ", ("/", "lively.bold"), self.board.filter)

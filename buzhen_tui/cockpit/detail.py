@@ -141,7 +141,8 @@ class Detail(Vertical):
     def _tab_names(self) -> Text:
         names: list[Part] = []
         for tab in self.tabs:
-            label = f"{tab} {self.views[tab].badge}".strip() if tab in self.views else tab
+            view = self.views.get(tab)
+            label = f"{tab} {view.badge}".strip() if view and view.display else tab
             name = line((f" {label} ", "lively.badge" if tab == self.tab else "muted"))
             name.apply_meta({"tab": tab})
             names.append(name)

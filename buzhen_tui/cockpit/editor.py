@@ -30,7 +30,7 @@ def edit_file(app: "Cockpit", path: Path, line: int | None = None) -> None:
     failure = None
     with nullcontext() if app.is_headless else app.suspend():
         try:
-            subprocess.run(command(path, line), cwd=app.places.project, check=False)
+            subprocess.run(command(path, line), check=False)
         except (OSError, ValueError) as error:
             failure = error  # raised from in here, it would leave the cockpit suspended
     if failure:

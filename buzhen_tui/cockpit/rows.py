@@ -52,6 +52,19 @@ def columns(width: int, lanes: list[Lane]) -> Columns:
     return fixed._replace(title=title, status=room - title)
 
 
+def heading(shape: Columns) -> Text:
+    bar = shape.bar + bool(shape.bar)
+    names = {
+        "  lane": 6 + shape.id + shape.agent + shape.title,
+        "model": shape.model,
+        "tokens": bar + _TOKENS,
+        "time": bar + _TIME,
+        "cost": shape.cost,
+        "status": shape.status,
+    }
+    return line(*(fit(name, width) for name, width in names.items()), style="faint")
+
+
 def alarming(lane: Lane) -> bool:
     """Its status must be read, so a narrow board gives it a line of its own."""
     return bool(lane.warning) or (

@@ -73,7 +73,7 @@ def _shades(variables: dict[str, str], colours: dict[str, Color]) -> dict[str, S
     text = Color.parse(variables["foreground"])
     return {
         "muted": Style(color=paper.blend(text, 0.66).rich_color),
-        "faint": Style(color=paper.blend(text, 0.32).rich_color),
+        "faint": Style(color=paper.blend(text, 0.38).rich_color),
         "chosen": Style(bgcolor=paper.blend(colours["lively"], 0.2).rich_color),
         "resting": Style(bgcolor=paper.blend(text, 0.08).rich_color),
         "added": Style(bgcolor=paper.blend(colours["good"], 0.15).rich_color),

@@ -57,50 +57,132 @@ BUSY = m.Update(
         lane("L1", "R1", "council", "Distil the answers", "done", 9000, 30),
         lane("L2", "R2", "reviewer", "Review", "done", 14_000, 50),
         lane("L3", "R3", "explorer", TASKS[0].title, "done", 11_000, 41, activity="3 files found"),
-        lane("L4", "R3", "fixer", TASKS[1].title, "running", 31_000, 192, activity="edit src/limit.py", claimed=("src/limit.py",)),
+        lane(
+            "L4",
+            "R3",
+            "fixer",
+            TASKS[1].title,
+            "running",
+            31_000,
+            192,
+            activity="edit src/limit.py",
+            claimed=("src/limit.py",),
+        ),
         lane("L5", "R3", "designer", TASKS[2].title, "running", 42_000, 160, activity="$ npm test"),
-        lane("L6", "R3", "fixer", TASKS[3].title, "waiting", 12_000, 65, reason="allow `pip install redis`?"),
-        lane("L7", "R3", "fixer", TASKS[4].title, "frozen", 50_000, 301, reason="at its token limit"),
+        lane(
+            "L6",
+            "R3",
+            "fixer",
+            TASKS[3].title,
+            "waiting",
+            12_000,
+            65,
+            reason="allow `pip install redis`?",
+        ),
+        lane(
+            "L7", "R3", "fixer", TASKS[4].title, "frozen", 50_000, 301, reason="at its token limit"
+        ),
         lane("L8", "R3", "tester", TASKS[5].title, "queued", reason="after L4, L6"),
     ),
     jobs=tuple(
-        Job(id=f"R3/{t.id}", run="R3", task=t.id, title=t.title, needs=t.needs, state=state, lanes=(f"L{at}",))
-        for at, (t, state) in enumerate(zip(TASKS, ["done", *["working"] * 4, "pending"], strict=True), 3)
+        Job(
+            id=f"R3/{t.id}",
+            run="R3",
+            task=t.id,
+            title=t.title,
+            needs=t.needs,
+            state=state,
+            lanes=(f"L{at}",),
+        )
+        for at, (t, state) in enumerate(
+            zip(TASKS, ["done", *["working"] * 4, "pending"], strict=True), 3
+        )
     ),
     items=(
         Item(
-            id="A1", run="R3", lane="L6", kind="approval", text="pip install redis",
+            id="A1",
+            run="R3",
+            lane="L6",
+            kind="approval",
+            text="pip install redis",
             why="It installs a package, which needs the network.",
             choices=("allow", "allow-run", "allow-project", "deny"),
-            patterns=("pip install redis",), offers_env=True,
+            patterns=("pip install redis",),
+            offers_env=True,
         ),
-        Item(id="A2", run="R3", lane="L7", kind="frozen", text="at its token limit", choices=("go", "stop")),
+        Item(
+            id="A2",
+            run="R3",
+            lane="L7",
+            kind="frozen",
+            text="at its token limit",
+            choices=("go", "stop"),
+        ),
     ),
     health=HEALTH,
-)  # fmt: skip
+)
 FAILING = m.Update(
     runs=(
         run("R1", "Migrate the orders table", 90_000, 700, state="stopped", updated=NOW - 30_000),
-        run("R2", "Fix [/ the list[int] bug [b", 30_000, 400, lead="L2", used=Used(30_000, 99_000, 0, 9, True, 9)),
+        run(
+            "R2",
+            "Fix [/ the list[int] bug [b",
+            30_000,
+            400,
+            lead="L2",
+            used=Used(30_000, 99_000, 0, 9, True, 9),
+        ),
     ),
     lanes=(
-        lane("L1", "R1", "fixer", "Write the migration", "stopped", 20_000, 200, reason="stopped by you"),
-        lane("L2", "R2", "orchestrator", "Fix [/ the list[int] bug [b", "running", 0, 400, limits=Limits(),
-             used=Used(21_000, 70_000, 0, 7, True, 7), warning="rate limited, try 2 in 8 s"),
-        lane("L3", "R2", "fixer", "Patch \x1b[31m[/some/path]", "failed", 9000, 500, reason="it ended without a report"),
+        lane(
+            "L1",
+            "R1",
+            "fixer",
+            "Write the migration",
+            "stopped",
+            20_000,
+            200,
+            reason="stopped by you",
+        ),
+        lane(
+            "L2",
+            "R2",
+            "orchestrator",
+            "Fix [/ the list[int] bug [b",
+            "running",
+            0,
+            400,
+            limits=Limits(),
+            used=Used(21_000, 70_000, 0, 7, True, 7),
+            warning="rate limited, try 2 in 8 s",
+        ),
+        lane(
+            "L3",
+            "R2",
+            "fixer",
+            "Patch \x1b[31m[/some/path]",
+            "failed",
+            9000,
+            500,
+            reason="it ended without a report",
+        ),
     ),
-    health=replace(HEALTH, regime="approvals", effort="deep", cause="other",
-                   trouble="The disk is full, so no lane can start. Free some space, then press G."),
-)  # fmt: skip
+    health=replace(
+        HEALTH,
+        regime="approvals",
+        effort="deep",
+        cause="other",
+        trouble="The disk is full, so no lane can start. Free some space, then press G.",
+    ),
+)
 PATCH = """\
-@@ -8,6 +8,9 @@ class Bucket:
+@@ -8,3 +8,6 @@ class Bucket:
      def take(self, now: float) -> bool:
 -        return True
 +        self.tokens = min(self.size, self.tokens + (now - self.seen) * self.rate)
 +        self.seen = now  # 惰性补充，不需要定时器
 +        self.tokens -= 1
 +        return self.tokens >= 0
- 
      def reset(self) -> None:
 """
 OUTCOMES = {
@@ -133,7 +215,10 @@ REPLIES = {
     m.Brief: "TASK\nAdd the token bucket.",
     m.Result: lambda request: OUTCOMES.get(request.run),
     m.Changes: Diff(
-        (FileDiff("src/limit.py", "modified", PATCH, 4, 1), FileDiff(".env", "modified", secret=True)),
+        (
+            FileDiff("src/limit.py", "modified", PATCH, 4, 1),
+            FileDiff(".env", "modified", secret=True),
+        ),
         (FileDiff("notes.txt", "added", "@@ -0,0 +1 @@\n+mine\n", 1),),
     ),
     m.Timeline: [
@@ -156,7 +241,9 @@ REPLIES = {
         (Model("deepseek/deepseek-lab", "Lab"),),
         ("An earlier task",),
     ),
-    m.Preview: Estimate((("bz-general", FLASH), ("bz-general", PRO), ("bz-council", PRO)), 0.52, 150_000, 30),
+    m.Preview: Estimate(
+        (("bz-general", FLASH), ("bz-general", PRO), ("bz-council", PRO)), 0.52, 150_000, 30
+    ),
     m.Plans: [m.SavedPlan(".bu-zhen/plans/rate-limit.md", "Rate limiting", 1, 6, "paused", "R3")],
     m.CheckPlan: Plan(".bu-zhen/plans/rate-limit.md", "Rate limiting", TASKS),
     m.Files: ["src/limit.py", "src/store.py"],
@@ -177,7 +264,7 @@ REPLIES = {
         ),
     ),
     m.Trust: m.Trusted((m.Risk("opencode.json", "runs `node tools/mcp.js`"),), "f1", None),
-}  # fmt: skip
+}
 
 
 class StandIn:

@@ -27,6 +27,18 @@ class Body(VerticalScroll, can_focus=False, inherit_bindings=False):
     pass
 
 
+class Foot(Vertical):
+    """Stays in sight; the body above it gets the rest of the screen's height."""
+
+    def on_resize(self) -> None:
+        self.fit()
+
+    def fit(self) -> None:
+        frame = self.query_ancestor("#frame")
+        room = self.app.size.height - frame.styles.gutter.height - self.outer_size.height
+        frame.query_one(Body).styles.max_height = max(1, room)
+
+
 class Words(Static):
     """Text that is never markup, and takes no room while there is none."""
 
@@ -43,11 +55,8 @@ class Dialog(ModalScreen[T]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,ctrl+q", "cancel", priority=True),
-        # With priority, the focus has moved before the next key is routed.
-        Binding("tab", "app.focus_next", priority=True),
-        Binding("shift+tab", "app.focus_previous", priority=True),
-        Binding("pagedown", "page(1)"),
-        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
     ]
     answer: "asyncio.Future[T | None]"
 
@@ -56,7 +65,7 @@ class Dialog(ModalScreen[T]):
         self.up = asyncio.Event()  # it has the focus
         self.frame = Vertical(id="frame")
         self.frame.border_title = line((heading, "bold"))
-        self.body = Body()
+        self.body, self._foot = Body(), Foot()
         self.refusal = Words(classes="refusal")
         self.key_line = Bar(lambda width: [hints([(*key, "") for key in self.keys()], width)])
         self._busy = False
@@ -82,7 +91,7 @@ class Dialog(ModalScreen[T]):
         with self.frame:
             with self.body:
                 yield from self.content()
-            with Vertical(id="foot"):
+            with self._foot:
                 yield from self.below()
                 yield from (self.refusal, self.key_line)
 
@@ -92,6 +101,10 @@ class Dialog(ModalScreen[T]):
         self.set_focus(next(first, None), scroll_visible=False)
         self.key_line.sync()
         self.up.set()
+
+    def on_resize(self) -> None:
+        if self._foot.is_attached:
+            self._foot.fit()
 
     def on_descendant_focus(self) -> None:
         self.key_line.sync()

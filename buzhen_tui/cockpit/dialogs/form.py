@@ -94,7 +94,7 @@ class Form(Dialog[str]):
         self._look_ahead(0)
 
     def on_text_area_changed(self) -> None:
-        self._drafts[self.blank.draft] = self.prompt.text
+        self._drafts[self.blank.draft] = self.prompt.draft
         self.key_line.sync()
         if self.blank.optional:  # then the text says what to work on, and so what it costs
             self._look_ahead(_PAUSE_IN_TYPING)
@@ -186,7 +186,10 @@ def described(estimate: Estimate) -> Text:
     by_agent: dict[str, dict[str, None]] = {}
     for agent, model in estimate.seats:
         by_agent.setdefault(role(agent), {})[model] = None
-    seats = [line((f"{agent} ", "muted"), ", ".join(models)) for agent, models in by_agent.items()]
+    by_models: dict[str, list[str]] = {}
+    for agent, models in by_agent.items():
+        by_models.setdefault(", ".join(models), []).append(agent)
+    seats = [line((f"{', '.join(agents)}: ", "muted"), on) for on, agents in by_models.items()]
     most = estimate.max_cost
     limits = f"{words.count(estimate.run_tokens)} tokens, {words.span(estimate.run_minutes * 60)}"
     cost = joined(
@@ -196,5 +199,5 @@ def described(estimate: Estimate) -> Text:
             ("" if estimate.independent else "not independent: one model", "warn"),
         ]
     )
-    parts = [joined([*seats]), cost, block(estimate.note, "muted")]
+    parts = [*seats, cost, block(estimate.note, "muted")]
     return Text("\n").join(part for part in parts if part)

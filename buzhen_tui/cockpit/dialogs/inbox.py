@@ -112,8 +112,8 @@ class Inbox(Dialog[None]):
     def _list(self) -> None:
         at, total = self._listed.index(self.item), len(self._listed)
         self.frame.border_title = line((f"Inbox{f', {at + 1} of {total}' * (total > 1)}", "bold"))
-        most = 3 if self.app.size.height < 30 else 6
-        near = self._listed[max(0, min(at - 1, total - most)) :][:most] if total > 1 else []
+        most = 6 if total > 1 and self.app.size.height >= 32 else 0  # the command comes first
+        near = self._listed[max(0, min(at - 1, total - most)) :][:most]
         self._others.say(Text("\n").join(self._summary(item) for item in near))
         self.key_line.sync()
 

@@ -36,6 +36,12 @@ class Prompt(TextArea):
         self.files.can_focus = self.files.display = False
         self._recalled, self._unsent = -1, ""
 
+    @property
+    def draft(self) -> str:
+        """What the user wrote, which an earlier task that is only being looked at is not."""
+        looking = self._recalled >= 0 and self.text == _typed(self.earlier[self._recalled])
+        return self._unsent if looking else self.text
+
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)
 
@@ -84,7 +90,7 @@ class Prompt(TextArea):
 
     def _recall(self, at: int) -> None:
         if -1 <= at < len(self.earlier):
-            self._unsent = self.text if self._recalled < 0 else self._unsent
+            self._unsent = self.draft
             self._recalled = at
             self._put(self.earlier[at] if at >= 0 else self._unsent)
 

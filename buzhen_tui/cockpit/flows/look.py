@@ -75,7 +75,7 @@ def previous_stop(app: "Cockpit") -> None:
 
 
 def jump(app: "Cockpit") -> None:
-    deck, digit = app.deck, app.keymap.keys("jump").index(app.pressed) + 1
+    deck, digit = app.deck, app.keymap.keys("jump").index(app.keyboard.pressed) + 1
     for slot in deck.board.slots:
         if slot.digit == digit:
             deck.awaited, deck.inside = None, False

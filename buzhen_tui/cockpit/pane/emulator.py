@@ -11,9 +11,9 @@ from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.keys import key_to_character
 from textual.strip import Strip
 
+from buzhen_tui.cockpit.actions import character
 from buzhen_tui.core import words
 
 _SYNCHRONISED, _BRACKETED_PASTE = 2026, 2004
@@ -88,9 +88,8 @@ class Emulator:
         if event.is_printable and event.character and set(held) <= {"shift"}:
             self._board.input_text(event.character)
         elif name:
-            sign = key_to_character(name)
-            name = sign if sign and sign.isprintable() else name
-            self._board.input_key_event(KeyEvent(name, modifiers))
+            sign = " " if name == "space" else character(name)
+            self._board.input_key_event(KeyEvent(sign or name, modifiers))
 
     def paste(self, text: str) -> None:
         # Without escapes, no paste can close its own brackets and go on as keys.

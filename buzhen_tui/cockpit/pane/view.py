@@ -49,9 +49,6 @@ class PaneView(View):
         if self.terminal:
             self.terminal.resize(*self.size)
 
-    def on_show(self) -> None:
-        self.on_resize()
-
     async def on_event(self, event: events.Event) -> None:
         kinds = events.MouseDown | events.MouseUp | events.MouseMove
         wheel = isinstance(event, events.MouseScrollUp | events.MouseScrollDown)

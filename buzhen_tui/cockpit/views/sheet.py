@@ -47,8 +47,8 @@ class Sheet(ScrollView, can_focus=False):
         raise NotImplementedError
 
     def redraw(self) -> None:
-        if self.size.width:
-            self._laid_out = self.room
+        self._laid_out = self.size.width and self.room
+        if self._laid_out:
             self.put(self.lay_out())
 
     def put(self, lines: Sequence[Line]) -> None:
@@ -76,6 +76,9 @@ class Sheet(ScrollView, can_focus=False):
     def on_resize(self) -> None:
         if self.room != self._laid_out:
             self.redraw()
+
+    def on_show(self) -> None:
+        self.on_resize()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
@@ -186,14 +189,17 @@ class Fetched(View, Generic[T]):
         self._asked = None
 
     def sync(self, row: Lane | Run | None) -> None:
+        if row is None:
+            self.forget()
+            return
         before, self.row = self.row, row
-        if (before and before.id) != (row and row.id):
+        if not before or before.id != row.id:
             self.reply, self.problem, self.loaded, self._asked = None, "", False, None
             self._asking, self.at, self.badge, self.offers, self.stops = False, 0, "", (), []
             self.workers.cancel_node(self)
             self.put(())
-        stamp = row and (self.stamp(row), self.cockpit.outage)
-        if row and stamp != self._asked and not self._asking:
+        stamp = self.stamp(row), self.cockpit.outage
+        if stamp != self._asked and not self._asking:
             self._asked, self._asking = stamp, True
             self.run_worker(self._fetch, description="fetch")  # type: ignore[arg-type]
         self.mark()
@@ -219,4 +225,4 @@ class Fetched(View, Generic[T]):
             self.redraw()
         await asyncio.sleep(self.REST)
         self._asking = False
-        self.sync(self.row)
+        self.sync(self.row if self.display else None)

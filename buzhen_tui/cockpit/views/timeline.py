@@ -67,5 +67,5 @@ class TimelineView(Fetched[list[Span]]):
             (_MARKS[state] * len(list(run)), INKS[state]) if state else " " * len(list(run))
             for state, run in groupby(cells)
         ]
-        name = line((lane.id, "bold"), " ", (role(lane.agent), "muted"), " ", lane.title)
+        name = line(fit((lane.id, "bold"), 4), fit((role(lane.agent), "muted"), 9), " ", lane.title)
         return line(glyph(lane.state), " ", fit(name, label - 3), " ", *marks)
