@@ -10,9 +10,7 @@ from textual.keys import KEY_ALIASES, Keys, format_key
 from buzhen_tui.core.errors import Problem, unknown
 
 # What must be selected or true for an action to apply; `situation.lacks` says why it does not.
-Needs = Literal[
-    "", "row", "lane", "live", "halted", "items", "changes", "worktree", "offer", "place", "pane"
-]
+Needs = Literal["", "row", "lane", "items", "worktree", "offer", "place", "pane"]
 
 
 class Action(NamedTuple):
@@ -36,9 +34,9 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("workflows", "w", "workflows", "The other workflows", "start.other", footer=16),
     ),
     "Steer": (
-        Action("stop", "s", "stop", "Stop the lane or run", "steer.stop", "live", 4),
+        Action("stop", "s", "stop", "Stop the lane or run", "steer.stop", "row", 4),
         Action("stop_all", "S", "stop all", "Stop everything", "steer.stop_all", footer=14),
-        Action("go", "g", "go on", "Go on, with more budget if needed", "steer.go", "halted", 3),
+        Action("go", "g", "go on", "Go on, with more budget if needed", "steer.go", "row", 3),
         Action("go_all", "G", "all go on", "Let everything go on", "steer.go_all"),
         Action("inbox", "i", "inbox", "Answer what waits for you", "ask.inbox", "items", 1),
         Action("message", "m", "message", "Message the lane", "start.message", "lane", 9),
@@ -46,11 +44,9 @@ GROUPS: dict[str, tuple[Action, ...]] = {
     ),
     "Changes and results": (
         Action("diff", "d", "diff", "Show the diff", "look.diff", "row", 10),
+        Action("undo", "u", "undo", "Undo the changes, after asking", "changes.undo", "row", 15),
         Action(
-            "undo", "u", "undo", "Undo the changes, after asking", "changes.undo", "changes", 15
-        ),
-        Action(
-            "commit", "C", "commit", "Commit exactly these changes", "changes.commit", "changes", 18
+            "commit", "C", "commit", "Commit exactly these changes", "changes.commit", "row", 18
         ),
         Action("land", "L", "land", "Land the run's worktree", "changes.land", "worktree", 6),
         Action(

@@ -22,13 +22,17 @@ if TYPE_CHECKING:
 _LEAST_WIDTH, _LEAST_HEIGHT, _MOST = 38, 9, 12
 
 
+class Glimpse(TranscriptView):
+    ALLOW_SELECT = False  # marking each cell for the mouse would double the cost of a tile
+
+
 class Tile(Vertical):
     def __init__(self, cockpit: "Cockpit") -> None:
         super().__init__()
         self.cockpit = cockpit
         self.lane: Lane | None = None
         self._gauges = Bar(self._draw_gauges)
-        self._transcript, self._pane = TranscriptView(cockpit), PaneView(cockpit)
+        self._transcript, self._pane = Glimpse(cockpit), PaneView(cockpit)
         self._titles: object = None
 
     def compose(self) -> ComposeResult:

@@ -60,6 +60,10 @@ class Mirror:
     def lanes_of(self, run: str) -> list[Lane]:
         return [self.lanes[lane] for lane in sorted(self._members[run], key=number)]
 
+    def wrote(self, row: Lane | Run | None) -> bool:
+        lanes = self.lanes_of(row.id) if isinstance(row, Run) else [row] if row else []
+        return any(lane.claimed for lane in lanes)
+
     def progress(self, run: str) -> str:
         """`4/7`, for a run that has a plan."""
         jobs = self.jobs[run].values()

@@ -22,8 +22,6 @@ def lacks(app: "Cockpit", needs: Needs) -> str | None:
         return f"Nothing is selected. {app.keymap.first('new')} starts a task."
     unmet = {
         "lane": not deck.lane and f"Select one of {row.id}'s lanes first.",
-        "live": row.state in ENDED and f"{row.id} is not at work: it is {row.state}.",
-        "halted": row.state == "running" and f"{row.id} is running already.",
         "worktree": not deck.run.branch and f"{deck.run.id} has no worktree to land.",
         "offer": not deck.detail.offers and "Select a run whose result offers a next step.",
         "place": not deck.detail.place and "Move to a line of a diff, or to a finding, first.",
@@ -48,9 +46,9 @@ def footer(app: "Cockpit") -> list[tuple[str, str, str]]:
 def _likely(app: "Cockpit", name: str) -> bool:
     """Some keys always work, but earn a place in the footer only at times."""
     row = app.deck.row
-    lanes = [row] if isinstance(row, Lane) else app.known.lanes_of(row.id) if row else []
-    changed = any(lane.claimed for lane in lanes)
+    changed = app.known.wrote(row)
     return {
+        "stop": bool(row and row.state not in ENDED),
         "go": bool(row and row.state in ("frozen", "stopped", "failed")),
         "stop_all": any(run.state == "running" for run in app.known.runs.values()),
         "diff": changed and not app.deck.inside,

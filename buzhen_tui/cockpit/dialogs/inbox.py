@@ -16,13 +16,17 @@ from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import Item, number
 
+# By kind. Any other choice is shown in the words that it came in.
 _CHOICES = {
-    "allow": "Allow once",
-    "allow-run": "Allow the patterns for this run",
-    "allow-project": "Allow the patterns for this project",
-    "deny": "Deny",
-    "go": "Go on, with more budget",
-    "stop": "Stop",
+    "approval": {
+        "allow": "Allow once",
+        "allow-run": "Allow the patterns for this run",
+        "allow-project": "Allow the patterns for this project",
+        "deny": "Deny",
+    },
+    "loop": {"allow": "Allow it once", "deny": "Refuse it", "stop": "Stop the lane"},
+    "frozen": {"go": "Go on, with more budget", "stop": "Stop"},
+    "provider": {"go": "Try again", "stop": "Stop"},
 }
 _FREE_TEXT = {
     "approval": "Or deny, and say what to do instead",
@@ -141,7 +145,7 @@ class Inbox(Dialog[None]):
         self.call_later(self.cockpit.repaint)
 
     def _offer(self, item: Item) -> None:
-        ours = _CHOICES if item.kind != "question" else {}
+        ours = _CHOICES.get(item.kind, {})
         self._choices.fill(
             [
                 (line((f"{at}  " if at < 10 else "   ", "lively.bold"), ours.get(name, name)), name)

@@ -9,7 +9,6 @@ from buzhen_tui.api.messages import Catalog, Send, Start, WorkflowInfo
 from buzhen_tui.cockpit.dialogs.form import Blank, Form
 from buzhen_tui.cockpit.dialogs.menus import Picker, narrowed
 from buzhen_tui.cockpit.paint import fit, line, role
-from buzhen_tui.core.records import Lane
 from buzhen_tui.core.results import Options
 
 if TYPE_CHECKING:
@@ -51,7 +50,6 @@ async def task(app: "Cockpit") -> None:
 
 async def review(app: "Cockpit") -> None:
     row = app.deck.row
-    lanes = [row] if isinstance(row, Lane) else app.known.lanes_of(row.id) if row else []
     app.drafts.pop("review", None)  # what is selected now is the likelier wish
     await launch(
         app,
@@ -60,7 +58,7 @@ async def review(app: "Cockpit") -> None:
         draft="review",
         about="What to review: a lane, a run, or commits such as main..HEAD.",
         asks="Empty: the uncommitted changes",
-        text=row.id if row and any(lane.claimed for lane in lanes) else "",
+        text=row.id if row and app.known.wrote(row) else "",
         optional=True,
         seats=1,
     )

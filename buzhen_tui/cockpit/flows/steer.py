@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from buzhen_tui.api.messages import Resume, Stop, Take
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.records import ENDED
 from buzhen_tui.core.results import Offer
 
 if TYPE_CHECKING:
@@ -12,12 +13,13 @@ if TYPE_CHECKING:
 
 
 async def _stop(app: "Cockpit", target: str | None, undo: str) -> None:
+    run = app.known.runs.get(target or "")
     lanes = await app.link.ask(Stop(target))
     which = ", ".join(lanes) if len(lanes) < 5 else words.plural(len(lanes), "lane")
-    if stopped := which or target:
-        app.say(f"Stopped {stopped}. {app.keymap.first(undo)} goes on.")
+    if which or (run and run.state not in ENDED):
+        app.say(f"Stopped {which or target}. {app.keymap.first(undo)} goes on.")
     else:
-        app.say("No lane was at work.")
+        app.say(f"{target} is not at work." if target else "No lane is at work.")
 
 
 async def stop(app: "Cockpit") -> None:

@@ -12,7 +12,7 @@ from buzhen_tui.cockpit import paint
 from buzhen_tui.cockpit.bars import clickable
 from buzhen_tui.cockpit.paint import block, fit, line
 from buzhen_tui.cockpit.views.markdown import markdown
-from buzhen_tui.cockpit.views.sheet import Fetched, Line, Place
+from buzhen_tui.cockpit.views.sheet import BLANK, Fetched, Line, Place
 from buzhen_tui.core.records import ENDED, Lane, Run
 from buzhen_tui.core.results import Column, Finding, Offer, Outcome
 
@@ -78,7 +78,7 @@ class ResultView(Fetched[Outcome | None]):
             self._columns(reply.columns),
             saved,
         ):
-            lines += [*[Strip([])] * bool(lines and part), *part]
+            lines += [*[BLANK] * bool(lines and part), *part]
         return lines
 
     def text(self) -> str:
@@ -98,9 +98,9 @@ class ResultView(Fetched[Outcome | None]):
         between = paint.strip(line((" │ ", "faint")), self.app.console)
         lines: list[Strip] = []
         for first in range(0, len(columns), across):
-            lines += [Strip([])] * bool(first)
+            lines += [BLANK] * bool(first)
             texts = [self._column(column, width) for column in columns[first : first + across]]
-            for cells in zip_longest(*texts, fillvalue=Strip([])):
+            for cells in zip_longest(*texts, fillvalue=BLANK):
                 parts = [
                     part for cell in cells for part in (between, cell.adjust_cell_length(width))
                 ]

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Line = Strip | Callable[[], Text]
+BLANK = Strip([])
 
 
 class Place(NamedTuple):
@@ -52,11 +53,15 @@ class Sheet(ScrollView, can_focus=False):
             self.put(self.lay_out())
 
     def put(self, lines: Sequence[Line]) -> None:
-        self.lines = lines
+        before, self.lines = self.lines, lines
         # Setting it the usual way would lay out the whole screen for each streamed line.
         self.set_reactive(ScrollView.virtual_size, Size(0, len(lines)))
-        self._scroll_update(self.virtual_size)
-        self.refresh()
+        if len(lines) != len(before):
+            self._scroll_update(self.virtual_size)
+        top = self.scroll_offset.y
+        for y in range(top, min(top + self.size.height, max(len(before), len(lines)))):
+            if y >= min(len(before), len(lines)) or before[y] is not lines[y]:
+                self.refresh_line(y)
 
     def wrap(self, renderable: RenderableType, width: int | None = None) -> list[Strip]:
         return paint.strips(renderable, self.app.console, width or self.room)
@@ -95,7 +100,8 @@ class Sheet(ScrollView, can_focus=False):
             said = strip.text
             end = cell_len(said if span[1] < 0 else said[: span[1]])
             strip = self._marked(strip, cell_len(said[: span[0]]), end)
-        return paint.finish(strip, self.size.width, self.rich_style).apply_offsets(0, y)
+        strip = paint.finish(strip, self.size.width, self.rich_style)
+        return strip.apply_offsets(0, y) if self.ALLOW_SELECT else strip
 
     def _strip(self, y: int) -> Strip:
         line = self.lines[y]

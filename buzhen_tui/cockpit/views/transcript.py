@@ -11,7 +11,7 @@ from textual.strip import Strip
 
 from buzhen_tui.cockpit import paint
 from buzhen_tui.cockpit.paint import block, line
-from buzhen_tui.cockpit.views.sheet import Line, View
+from buzhen_tui.cockpit.views.sheet import BLANK, Line, View
 from buzhen_tui.core import words
 from buzhen_tui.core.records import Lane, Run
 from buzhen_tui.core.results import Entry
@@ -95,7 +95,7 @@ class TranscriptView(View):
             if not entry.text.strip():
                 continue
             if below and not entry.kind == below.kind == "tool":
-                yield Strip([])
+                yield BLANK
             for mark, text, style in reversed(_source_lines(entry)):
                 for start in reversed(range(0, len(text) or 1, _PIECE)):
                     piece = text[start : start + _PIECE]
@@ -108,7 +108,7 @@ class TranscriptView(View):
             said.highlight_regex(pattern, ink)
         first = paint.strip(line(mark), self.app.console)
         rest = first if mark[0].strip() in "▌┊│" else Strip.blank(first.cell_length)
-        wrapped = self.wrap(said, width - first.cell_length) or [Strip([])]
+        wrapped = self.wrap(said, width - first.cell_length) or [BLANK]
         return [Strip.join([rest if at else first, row]) for at, row in enumerate(wrapped)]
 
 
