@@ -192,6 +192,7 @@ cat .e''nv
 cat ".e"nv
 cat .e\nv
 cat $'\x2eenv'
+cat $".env"
 cat .{env,gitignore}
 cat .e\⏎nv
 cat to-env
@@ -211,6 +212,7 @@ for f in README.md .env; do cat "$f"; done
 cat "$nowhere/.env"
 cat ~/.ssh/id_ed25519
 cat $HOME/.aws/credentials
+cat /''$HOME/.netrc
 cd ~; cat .netrc
 cd && cd .ssh && cat id_ed25519
 ls ~/.ssh
@@ -229,6 +231,7 @@ echo x > .env
 echo x >> sub/.env
 echo x >| x.key
 echo x &> new.pem
+echo x > "a"\ x.key
 cd . > x.key
 > .env
 echo x > .git/x

@@ -3,14 +3,13 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from buzhen_tui.core.errors import Refusal
 from buzhen_tui.guard.pieces import Piece, Touch, Use
-from buzhen_tui.guard.words import MOST, UNKNOWN, Expander, Word, source
+from buzhen_tui.guard.syntax import adjacent, parse, source
+from buzhen_tui.guard.words import MOST, UNKNOWN, Expander, Word
 from buzhen_tui.guard.wrappers import DEEPEST, TOO_DEEP, unwrap
 
 UNPARSED = "could not be parsed"
@@ -23,11 +22,6 @@ _ROUGH_BREAK = re.compile(r"[;&|\n()`{}!]+|\b(?:if|while|until|then|do|else|eval
 _SUBSTITUTION = re.compile(r"\\.|`((?:\\.|[^`\\])*)`|\$\(([^()]*)", re.S)
 # bash runs any command that is hidden in a subscript which one of these evaluates.
 _EVALUATES = re.compile(r"\$?\(\(|\$\[|\[\[|\$\{!|\$\{\w+(\[|@|:[^-+?])|\[ .*-v ")
-
-
-@cache
-def _bash() -> Language:
-    return Language(tree_sitter_bash.language())
 
 
 def split(command: str, root: str, home: str, cwd: str) -> list[Piece]:
@@ -52,17 +46,16 @@ class _Splitter:
         self._depth += 1
         if self._depth > DEEPEST:
             raise Refusal(TOO_DEEP)
-        tree = Parser(_bash()).parse(text.encode(errors="replace")).root_node
+        tree, sure = parse(text)
         self._visit(tree)
-        # The grammar takes these for blanks, and bash does not.
-        if tree.has_error or re.search("[\r\v\f]", text):
+        if not sure:
             self.salvage(text)
         self._depth -= 1
 
     def salvage(self, text: str) -> None:
         """Cut it up roughly too, so that the user's approval cannot let a refusal slip by."""
         self.pieces.append(Piece([], self._shell.cwds, doubt=UNPARSED, unparsed=text.strip()))
-        for part in _ROUGH_BREAK.split(re.sub("['\"\\\\]", "", text)):
+        for part in _ROUGH_BREAK.split(re.sub(r"""['"\\]""", "", text)):
             part = re.sub(r"(?<![^\s<>])(~|\$HOME)(?=/)", lambda _: self._shell.home, part)
             words = [Word(word, word) for word in re.sub(r"[<>]+\s*\S*", " ", part).split()]
             found = re.findall(r"([<>])\s*([^\s<>]+)", part)
@@ -159,10 +152,10 @@ class _Splitter:
         self._visit(last, redirects)
 
     def _pipeline(self, node: Node, redirects: Sequence[Node]) -> None:
-        outer = self._stdin, self._piped
-        for child in node.named_children:
+        outer, children = (self._stdin, self._piped), node.named_children
+        for child in children:
             before, count = self._shell.cwds, len(self.pieces)
-            self._visit(child, redirects if child == node.named_children[-1] else ())
+            self._visit(child, redirects if child is children[-1] else ())
             self._stdin = _output(self.pieces[-1]) if len(self.pieces) > count else None
             self._piped = True
             if child.type == "command":
@@ -172,7 +165,7 @@ class _Splitter:
     def _words(self, nodes: Sequence[Node]) -> list[Word]:
         groups: list[list[Node]] = []
         for node in nodes:
-            if groups and _adjacent(groups[-1][-1], node):
+            if groups and adjacent(groups[-1][-1], node):
                 groups[-1].append(node)
             else:
                 groups.append([node])
@@ -187,7 +180,7 @@ class _Splitter:
         for node in nodes:
             self._children(node) if node.type == "variable_assignment" else self._visit(node)
         assignments = [node for node in nodes if node.type == "variable_assignment"]
-        piece.words = self._words([node for node in nodes if node not in assignments])
+        piece.words = self._words([node for node in nodes if node.type != "variable_assignment"])
         for node in assignments:
             piece.settings += self._assign(node)
         self._add(piece)
@@ -214,9 +207,7 @@ class _Splitter:
                 elif not part.type.startswith("heredoc_"):
                     later.append(part)
             return
-        count = next(
-            (i for i in range(1, len(parts)) if not _adjacent(*parts[i - 1 : i + 1])), None
-        )
+        count = next((i for i in range(1, len(parts)) if not adjacent(*parts[i - 1 : i + 1])), None)
         target = parts[:count]
         nodes += parts[len(target) :]
         for part in target:
@@ -239,12 +230,13 @@ class _Splitter:
         piece.stdin, piece.piped = source(body) if body else "", False
         quoted = "heredoc_start" in parts and re.search(r"['\"\\]", source(parts["heredoc_start"]))
         if body and not quoted:
-            text = piece.stdin
+            text = bytearray(body.text or b"")
             for child in body.named_children:
                 if child.type != "heredoc_content":
                     self._visit(child)
-                    text = text.replace(source(child), "", 1)
-            self._hidden(text)
+                    start, end = (at - body.start_byte for at in child.byte_range)
+                    text[start:end] = b" " * (end - start)
+            self._hidden(text.decode())
 
     def _after_heredoc(self, node: Node, piece: Piece) -> None:
         outer = self._stdin, self._piped
@@ -279,15 +271,6 @@ class _Splitter:
 
 def _backticked(node: Node) -> bool:
     return source(node).endswith("`")
-
-
-def _adjacent(left: Node, right: Node) -> bool:
-    """bash joins what a backslash and a newline part. The grammar does not."""
-    gap = right.start_byte - left.end_byte
-    if gap != 2 or not right.parent or not right.parent.text:
-        return gap == 0
-    start = left.end_byte - right.parent.start_byte
-    return right.parent.text[start : start + 2] == b"\\\n"
 
 
 def _output(piece: Piece) -> str | None:

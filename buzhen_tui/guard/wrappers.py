@@ -38,6 +38,7 @@ _PREFIXES = {
 _RUNNERS = {"uv", "poetry", "pipenv", "pdm", "hatch", "bundle", "pnpm", "yarn", "npm"}
 _RUNNER_OPTIONS = ("--with", "--python", "-p", "--project", "--group", "--extra", "--env-file")
 _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
+_MOST_FOLDERS = 20_000
 DEEPEST = 12  # wrappers around a command, and scripts inside scripts
 TOO_DEEP = f"The command nests other commands more than {DEEPEST} deep. Write it more plainly."
 
@@ -216,7 +217,9 @@ def _doomed(search: Piece) -> list[str]:
 
 
 def _matches(top: str, names: list[str]) -> Iterator[str]:
-    for folder, folders, files in os.walk(top):
+    for count, (folder, folders, files) in enumerate(os.walk(top)):
+        if count > _MOST_FOLDERS:
+            raise Refusal(f"{top} is too large to check a delete in it. Start further down.")
         hits = {n for n in folders + files if any(fnmatch(n.lower(), p.lower()) for p in names)}
         yield from (f"{folder}/{name}" for name in sorted(hits))
         folders[:] = [n for n in folders if n not in hits and not is_installed(f"{folder}/{n}")]

@@ -200,6 +200,31 @@ def test_extreme_commands(still, command, action):
     assert judge_command(still.scope(), command, regime="sandbox").action == action
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "echo a\\\n#> made",
+        "echo \\ #$(touch made)",
+        "echo \n\\touch made",
+        "echo a\n\\\ntouch made",
+        "echo a$\\\n\ntouch made",
+        "echo a ``\ntouch made",
+        "cat <<E\n$\nE\ntouch made\nE",
+        "cat <<E\n\\\nE\ntouch made\nE",
+    ],
+)
+def test_what_the_grammar_misreads_is_not_trusted(world, command):
+    assert judge_command(world.scope(), command, regime="approvals").action == "ask"
+    subprocess.run(["bash", "-c", command], cwd=world.project, capture_output=True)
+    assert world.path("made").exists()
+
+
+def test_a_wildcard_that_covers_too_much_is_refused(world):
+    for number in range(20):
+        world.path(f"loop{number}").symlink_to(".")
+    assert "too many" in judge_command(world.scope(), "ls */*/*/*/*/*/*/x", regime="sandbox").why
+
+
 WRAPPINGS = [
     lambda c: f"bash -c {shlex.quote(c)}",
     lambda c: f"env A=1 timeout 5 sh -c {shlex.quote(c)}",
@@ -245,7 +270,7 @@ def test_any_text_gets_a_verdict_that_patterns_only_loosen(still, command):
 
 
 PARTS = [
-    *r"a . / src s*c ? '*' \* '$x' \$ {a,b} '{a,b}' $'\x41' $HOME ${PWD} '' 你 - = [s]rc".split(),  # noqa: SIM905
+    *r"a . / src s*c ? '*' \* '$x' \$ {a,b} '{a,b}' $'\x41' $HOME/ ${PWD} '' 你 - = [s]rc".split(),  # noqa: SIM905
     *['"a b"', r"\ ", '"$HOME/ x"', r'"\"\a"', '" $PWD "', "\\\n"],
 ]
 

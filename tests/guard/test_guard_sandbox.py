@@ -77,7 +77,7 @@ def test_ordinary_commands_work(shell):
     assert "DONE" in shell.world.path("README.md").read_text()
 
 
-def test_pytest_in_a_virtual_environment(shell):
+def test_pytest_in_a_virtual_environment(shell, tmp_path_factory):
     world = shell.world
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", world.path(".venv")], check=True)
     (packages,) = world.project.glob(".venv/lib/*/site-packages")
@@ -88,11 +88,13 @@ def test_pytest_in_a_virtual_environment(shell):
         "    socket.create_connection(\n"
         "        (server := socket.create_server(('127.0.0.1', 0))).getsockname()).close()\n",
     )
-    shell.env["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    # Compiling pytest once, into the private cache, saves seconds.
+    cache = tmp_path_factory.getbasetemp() / "bytecode"
+    shell.env |= {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPYCACHEPREFIX": str(cache)}
     ours = (Path(sys.prefix), Path(sys.base_prefix))
     for mode in ("read", "write"):
         assert "1 passed" in shell.works(
-            ".venv/bin/python -m pytest", world.scope(mode, readable=ours)
+            ".venv/bin/python -m pytest", world.scope(mode, readable=ours, cache=cache)
         )
 
 
