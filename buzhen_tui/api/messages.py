@@ -15,7 +15,6 @@ from buzhen_tui.core.results import Diff, Entry, Estimate, Options, Outcome
 
 T = TypeVar("T")
 MAX_LINE = 256 * 2**20
-MAX_PROMPT = 2**20
 
 
 class Request(Struct, Generic[T], frozen=True, tag=True):

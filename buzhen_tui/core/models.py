@@ -20,6 +20,7 @@ class Model(Struct, frozen=True):
     vision: bool = False
     variants: tuple[str, ...] = ()
     released: float = 0.0
+    temperature: bool = False  # it takes one
 
 
 def provider_of(model: str) -> str:

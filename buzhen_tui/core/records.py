@@ -59,7 +59,6 @@ class Ledger(Struct, frozen=True, omit_defaults=True):
     cached: int = 0
     flight_prompt: int = 0
     flight_bytes: int = 0  # streamed so far
-    receipt: str = ""  # opencode's id of the last step counted
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
@@ -84,10 +83,12 @@ class Run(Record, frozen=True, kw_only=True):
     verdict: Literal["done", "failed"] | None = None  # what its workflow said
     results: int = 0  # grows whenever the result changes
     halted: bool = False  # stopped as a whole
+    cut_off: bool = False  # by a crash, not by the user
     unattended: bool = False
     detached: bool = False
     allow: tuple[str, ...] = ()
     refused: tuple[str, ...] = ()
+    questions: tuple[str, ...] = ()  # asked while it was unattended
     branch: str | None = None  # of its worktree, until that is landed
 
 
@@ -101,6 +102,7 @@ class Lane(Record, frozen=True, kw_only=True):
     reason: str | None = None
     activity: str = ""  # what it is doing, or the gist of its answer
     warning: str | None = None  # a provider's fault, silence, a stale event stream
+    note: str | None = None  # what stays worth knowing, such as a move to another model
     used: Used = Used()
     limits: Limits = Limits()  # where one is None, the gauge shows its share of the run's
     allowance: Limits = Limits()
@@ -113,8 +115,12 @@ class Lane(Record, frozen=True, kw_only=True):
     ledger: Ledger = Ledger()
     fallbacks: tuple[str, ...] = ()
     fence: bool = False  # it may write only `files`
-    owns: bool = False  # its files are taken now
-    keeps: bool = False  # they stay taken when it is done, until its checks end
+    owned: tuple[str, ...] = ()  # the patterns and files that are its alone just now
+    keeps: bool = False  # they stay its own when it is done, until its checks end
+    document: str | None = None  # the one file that a `plan` role may write
+    optional: bool = False  # its workflow can go on without it, so it never waits for a provider
+    cut_off: bool = False  # stopped by a crash, not by the user
+    resting: bool = False  # stopped while it was done and being checked
     blocked: bool = False  # queued for other lanes; its workflow lets it go
     priority: int = 0
     outbox: tuple[str, ...] = ()  # keys of the messages that it has yet to get

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from buzhen_tui.core.records import Effort
 
+MAX_PROMPT = 2**20  # bytes
+
 
 class Options(Struct, frozen=True, omit_defaults=True):
     agent: str | None = None

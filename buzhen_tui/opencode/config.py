@@ -336,15 +336,34 @@ def _readable(paths: Iterable[Path]) -> Iterator[dict[str, Any]]:
             yield _document(path)
 
 
-def models_with_temperature(project: Path, env: Mapping[str, str]) -> set[str]:
-    """The models that a config declares, in line 1's form, as taking a temperature."""
+def _in_force(project: Path, env: Mapping[str, str]) -> list[dict[str, Any]]:
     paths = [folders(env)[0] / name for name in _CONFIGS]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
     paths += [] if env.get("OPENCODE_DISABLE_PROJECT_CONFIG") else _project_configs(project)
     inline = parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
+    return [*_readable(paths), inline]
+
+
+def key_variables(project: Path, env: Mapping[str, str]) -> set[str]:
+    """The environment variables from which a config takes a provider's or a server's key."""
+    sections = (d.get(k) for d in _in_force(project, env) for k in ("provider", "providers", "mcp"))
+    named: set[str] = set()
+    for key, text in (leaf for section in sections for leaf in _leaves(section)):
+        named.update([text] if key == "env" else re.findall(r"\{env:(\w+)\}", text))
+    return named - {"HOME", "PATH", "USER"}
+
+
+def readable_folders(env: Mapping[str, str]) -> list[Path]:
+    """Within opencode's own folders: the whole of long tool results, and the skills' files."""
+    config, data, _ = folders(env)
+    return [data / "tool-output", data / "shell", config / "skills", config / "skill"]
+
+
+def models_with_temperature(project: Path, env: Mapping[str, str]) -> set[str]:
+    """The models that a config declares, in line 1's form, as taking a temperature."""
     declared = {
         f"{provider}/{model}": fields["temperature"]
-        for document in (*_readable(paths), inline)
+        for document in _in_force(project, env)
         for provider, entry in _mapping(document.get("provider")).items()
         for model, fields in _mapping(_mapping(entry).get("models")).items()
         if "temperature" in _mapping(fields)

@@ -1,0 +1,101 @@
+"""A lane's life on the board: made, given messages, scheduled, and ended."""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from buzhen_tui.core import schedule
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.records import ENDED, Lane, State
+from buzhen_tui.core.words import gist
+from buzhen_tui.opencode.port import Letter
+
+if TYPE_CHECKING:
+    from buzhen_tui.engine.engine import Engine
+
+MAX_LANES = 256
+
+
+def letter(text: str, files: Sequence[str] = ()) -> Letter:
+    return Letter(secrets.token_hex(12), text, tuple(files))
+
+
+class Lanes:
+    def __init__(self, engine: "Engine") -> None:
+        self.e, self.board = engine, engine.board
+        self.behind: dict[str, str] = {}  # a queued lane, and the lane that has its file
+        self.barred: dict[str, str] = {}  # roots in which no new writer starts, and why
+        self._due = False
+
+    def room(self) -> int:
+        return MAX_LANES - sum(lane.state not in ENDED for lane in self.board.open_lanes.values())
+
+    def need_room(self, lanes: int) -> None:
+        if lanes > (room := self.room()):
+            raise Problem(
+                f"That makes {MAX_LANES - room + lanes} lanes at once, and the limit is "
+                f"{MAX_LANES}. Start fewer, or wait for some to end."
+            )
+
+    def move(self, lane: Lane, state: State, reason: str | None = None, **fields: Any) -> Lane:
+        lane = self.board.lane(lane.id)
+        if state in ENDED:
+            kept = state == "done" and lane.keeps
+            fields = {"owned": lane.owned if kept else (), "warning": None} | fields
+            self.e.inbox.withdraw(lane.run, lane.id)
+        lane = self.board.change(lane, state=state, reason=reason and gist(reason, 300), **fields)
+        self.schedule()
+        self.e.runs.moved(lane)
+        return lane
+
+    def queue(self, lane: Lane, **fields: Any) -> Lane:
+        return self.move(lane, "queued", "starting", cut_off=False, **fields)
+
+    def post(self, lane: Lane, message: Letter, **fields: Any) -> Lane:
+        """Hands a lane a message. It never wakes one that is stopped, frozen or waiting."""
+        lane = self.board.lane(lane.id)
+        with self.e.journal.atomic():
+            self.e.journal.remember(lane.run, f"letter:{message.id}", message)
+            if not (lane.session or lane.outbox):
+                self.e.journal.remember(lane.run, f"brief:{lane.id}", message.text)
+            lane = self.board.change(lane, outbox=(*lane.outbox, message.id), **fields)
+            if lane.state in ("done", "failed", "queued"):
+                return self.queue(lane, blocked=False)
+            lane = self.board.change(lane, blocked=False)
+        self.e.turns.stir(lane.id)
+        return lane
+
+    def release(self, lane: Lane) -> None:
+        """Its checks are over, so its files are free."""
+        lane = self.board.lane(lane.id)
+        if lane.keeps:
+            self.board.change(lane, keeps=False, owned=() if lane.state in ENDED else lane.owned)
+            self.schedule()
+
+    def schedule(self) -> None:
+        if not self._due:
+            self._due = True
+            asyncio.get_running_loop().call_soon(self._schedule)
+
+    def _schedule(self) -> None:
+        self._due = False
+        lanes = self.board.open_lanes
+        for lane in [lane for lane in lanes.values() if lane.state == "queued"]:
+            if not lane.blocked:
+                self.e.budget.check_time(lane)
+        decisions = schedule.admit(
+            lanes.values(),
+            self.board.runs,
+            self.e.settings.parallel,
+            self.e.faults.widths(),
+            self.barred,
+        )
+        self.behind = {i: wait.behind for i, wait in decisions.items() if wait and wait.behind}
+        for lane_id, wait in decisions.items():
+            lane = lanes[lane_id]
+            if wait is None:
+                self.e.turns.ensure(self.move(lane, "running", owned=lane.owned or lane.files))
+            elif wait.reason != lane.reason:
+                self.board.show(lane, reason=wait.reason)
+        self.e.runs.reckon_soon()

@@ -1,0 +1,256 @@
+"""The adapter for opencode 2."""
+
+import asyncio
+import secrets
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from buzhen_tui.core.errors import Refusal
+from buzhen_tui.core.models import Model
+from buzhen_tui.core.places import Places
+from buzhen_tui.core.results import Entry
+from buzhen_tui.opencode import config
+from buzhen_tui.opencode import line2_json as read
+from buzhen_tui.opencode.adapter import SHELL_TOOL, Adapter, Json, offered
+from buzhen_tui.opencode.calls import describe, read_call
+from buzhen_tui.opencode.port import (
+    Declined,
+    Ended,
+    Gate,
+    Launch,
+    Letter,
+    Offer,
+    Recap,
+    Stepped,
+    Streamed,
+)
+from buzhen_tui.opencode.program import AGENT, Started
+
+OURS = "msg_bz"
+SHELL_INPUT = {
+    "type": "object",
+    "properties": {
+        "command": {"type": "string"},
+        "workdir": {"type": "string"},
+        "timeout": {"type": "integer"},
+    },
+    "required": ["command"],
+}
+
+
+class Line2(Adapter):
+    events_path = "/api/event"
+
+    def __init__(self, started: Started, places: Places, gate: Gate) -> None:
+        super().__init__(started, places, gate)
+        self._unheard: defaultdict[str, set[str]] = defaultdict(set)
+        self._tools: dict[str, str] = {}  # the name, then the line, of each call under way
+        self._probes: dict[str, asyncio.Event] = {}
+
+    async def _list(self, what: str, directory: Path | None = None) -> Any:
+        where = {"location[directory]": str(directory or self.places.project)}
+        answer = await self.call("GET", f"/api/{what}", None, **where)
+        return answer if isinstance(answer, list) else answer.get("data")
+
+    async def load_relay(self, directory: Path) -> None:
+        # Listing agents waits for the plugins; listing plugins does not.
+        await self._list("agent", directory)
+        if not self._reported[str(directory)].is_set():
+            for plugin in await self._list("plugin", directory):
+                if "relay" in str(plugin["source"]) and plugin["state"]["status"] == "failed":
+                    raise self.no_relay(str(plugin["state"].get("error", "it failed"))[:200])
+        if not self.started.program.tested:
+            await self._prove(directory)
+
+    async def _prove(self, directory: Path) -> None:
+        """An untested version must show that it asks before a request. The relay refuses it."""
+        new = {"title": "Relay check", "agent": AGENT, "location": {"directory": str(directory)}}
+        session = (await self.call("POST", "/api/session", new))["data"]["id"]
+        self._probes[session] = asked = asyncio.Event()
+        letter = {"id": OURS + secrets.token_hex(12), "text": "Answer with one word."}
+        try:
+            await self.call("POST", f"/api/session/{session}/prompt", letter)
+            await asyncio.wait_for(asked.wait(), 10)
+        except TimeoutError:
+            raise self.no_relay("it was not asked before a test request") from None
+        finally:
+            await self.call("DELETE", f"/api/session/{session}")
+
+    async def models(self) -> tuple[list[Model], str | None]:
+        listed, default = await asyncio.gather(self._list("model"), self._list("model/default"))
+        # opencode drops `temperature` from a model that is declared in line 1's form.
+        warm = config.models_with_temperature(self.places.project, self.started.env)
+        chats = [m for m in listed if m["enabled"] and m.get("type", "chat") == "chat"]
+        return [read.model(m, warm) for m in chats], default and read.model_id(default)
+
+    async def extras(self) -> tuple[list[str], list[str]]:
+        servers, skills = await asyncio.gather(self._list("mcp"), self._list("skill"))
+        return [server["name"] for server in servers], [skill["id"] for skill in skills]
+
+    async def create(self, directory: Path, title: str, model: str, offer: Offer) -> str:
+        await self.enter(directory)
+        # Denies only: a session's `allow` would beat the user's own `deny`.
+        skills = [s["id"] for s in await self._list("skill", directory)] if offer.skills else ["*"]
+        denied = [("execute", "*"), ("subagent", "*")]
+        denied += [
+            ("skill", s) for s in skills if s not in offer.skills and "*" not in offer.skills
+        ]
+        new = {
+            "title": title,
+            "agent": AGENT,
+            "model": read.model_ref(model),
+            "location": {"directory": str(directory)},
+            "permissions": [{"action": a, "resource": r, "effect": "deny"} for a, r in denied],
+        }
+        return str((await self.call("POST", "/api/session", new))["data"]["id"])
+
+    async def prompt(self, session: str, letter: Letter, model: str) -> None:
+        files = [{"uri": Path(file).as_uri(), "name": Path(file).name} for file in letter.files]
+        body = {"id": OURS + letter.id, "text": letter.text, "files": files}
+        self._unheard[session].add(OURS + letter.id)
+        await self.call("POST", f"/api/session/{session}/prompt", body)
+
+    async def switch(self, session: str, model: str) -> None:
+        await self.call("POST", f"/api/session/{session}/model", {"model": read.model_ref(model)})
+
+    async def interrupt(self, session: str) -> None:
+        await self.call("POST", f"/api/session/{session}/interrupt", {})
+
+    async def _messages(self, session: str, last: int, **query: str) -> list[Json]:
+        found: list[Json] = []
+        while len(found) < last:
+            limit = min(last - len(found), 200)
+            page = await self.call(
+                "GET", f"/api/session/{session}/message", None, limit=str(limit), **query
+            )
+            found += page["data"]
+            if len(page["data"]) < limit or not page["cursor"].get("next"):
+                break
+            query = {"cursor": page["cursor"]["next"]}
+        return found[::-1]
+
+    async def recap(self, session: str) -> Recap:
+        busy = session in (await self.call("GET", "/api/session/active"))["data"]
+        messages = await self._messages(session, 20)
+        unheard = False
+        if not busy:
+            unheard = bool((await self.call("GET", f"/api/session/{session}/inbox"))["data"])
+            self._unheard.pop(session, None)
+        return read.recap(messages, busy=busy, unheard=unheard)
+
+    async def transcript(self, session: str, last: int) -> list[Entry]:
+        return [entry for m in await self._messages(session, last) for entry in read.entries(m)]
+
+    async def requests(self, sessions: int) -> list[str]:
+        where = {"directory": str(self.places.project), "limit": "200"}
+        listed = (await self.call("GET", "/api/session", None, **where))["data"]
+        theirs = [s["id"] for s in listed if s.get("agent") != AGENT and "parentID" not in s]
+        firsts = await asyncio.gather(
+            *(self._messages(s, 1, type="user", order="asc") for s in theirs[:sessions])
+        )
+        return [message["text"] for first in firsts for message in first]
+
+    def pane(self, session: str) -> Launch:
+        argv = [self.started.program.path, "--server", self.url, "-s", session]
+        return Launch(argv, self.tui_env() | {"OPENCODE_PASSWORD": self.started.password})
+
+    def take(self, event: Json) -> None:
+        data, kind = event.get("data", {}), event["type"].removeprefix("session.")
+        if not (session := data.get("sessionID")):
+            return
+        match kind.split("."):
+            case ["text" | "reasoning" as part, "delta"]:
+                entry = Entry(read.part_id(part, data), part, data["delta"], append=True)
+                self.gate.hear(session, Streamed(entry, len(entry.text.encode())))
+            case ["text", "ended"]:
+                entry = Entry(read.part_id("text", data), "text", data["text"])
+                self.gate.hear(session, Streamed(entry))
+            case ["compaction", "delta"]:
+                entry = Entry("compaction", "reasoning", data["text"], append=True)
+                self.gate.hear(session, Streamed(entry, len(entry.text.encode())))
+            case ["tool", *_]:
+                self._take_tool(session, kind, data)
+            case ["step", "ended" | "failed"]:
+                self.gate.hear(session, Stepped(data["assistantMessageID"], read.usage(data)))
+            case ["retry", "scheduled"]:
+                self.gate.hear(session, Declined())
+            case ["inbox", "enqueued"] if data["item"]["type"] == "user":
+                entry = Entry(data["inboxID"], "user", data["item"]["payload"]["text"])
+                self.gate.hear(session, Streamed(entry))
+            case ["inbox", "delivered" | "cancelled"]:
+                self._unheard[session].discard(data["inboxID"])
+            case ["execution", "succeeded" | "failed" | "interrupted" as how]:
+                error = data.get("error", {}).get("message", "")
+                self.gate.hear(session, Ended(how, error, bool(self._unheard.get(session))))
+
+    def _take_tool(self, session: str, kind: str, data: Json) -> None:
+        call, size = data["id"], 0
+        if kind == "tool.input.started":
+            self._tools[call] = data["name"]
+            entry = Entry(call, "tool", describe(data["name"], {}), status="running")
+        elif kind == "tool.called":
+            self._tools[call] = line = describe(self._tools.get(call, "tool"), data["input"])
+            entry, size = Entry(call, "tool", line, status="running"), len(str(data["input"]))
+        elif kind in ("tool.success", "tool.failed"):
+            entry = read.tool_entry(call, self._tools.pop(call, "tool"), data)
+        else:
+            return
+        self.gate.hear(session, Streamed(entry, size))
+
+    async def on_prompt(self, session: str, id: str, directory: str, text: str) -> None:
+        if not id.startswith(OURS):
+            await self.gate.prompted(session, Path(directory), text)
+            self._unheard[session].add(id)
+
+    async def on_offer(self, session: str, tools: list[str]) -> Json:
+        probe = session in self._probes
+        offer = Offer(AGENT, (), (), (), None, None) if probe else self.gate.offer(session)
+        rewrite: Json = {"shell": {"description": SHELL_TOOL, "input": SHELL_INPUT}}
+        return {
+            "system": offer.system,
+            "drop": "When you create a worktree",  # about `execute`, which no lane has
+            "tools": [tool for tool in tools if offered(offer, tool)],
+            "rewrite": rewrite | ({"report": {"input": offer.report}} if offer.report else {}),
+            "options": {} if offer.temperature is None else {"temperature": offer.temperature},
+        }
+
+    async def on_request(
+        self, session: str, model: Json, kind: str, size: int = 0, fresh: int = 0
+    ) -> None:
+        if session in self._probes:
+            self._probes[session].set()
+        if session in self._probes or kind not in ("primary", "compaction"):
+            raise Refusal("Only a lane's own steps are sent from here.")
+        await self.gate.request(session, read.model_id(model), size, fresh, kind == "compaction")
+
+    async def on_retry(self, session: str, error: Json) -> Json:
+        if not error["type"].startswith("provider."):
+            return {"retry": False}
+        return {"retry": True, "delay": await self.gate.fault(session, read.fault(error)) * 1000}
+
+    async def on_before(self, session: str, id: str, tool: str, input: Any) -> Json | None:
+        if not offered(self.gate.offer(session), tool):
+            raise Refusal(f"This role has no `{tool}` tool. Use the tools that you were offered.")
+        call = read_call(id, tool, input)
+        await self.gate.before(session, call)
+        if call.command is None:
+            return None
+        # A background command would outlive its turn, and its output would pass no gate.
+        return {name: input[name] for name in SHELL_INPUT["properties"] if name in input}
+
+    async def on_permit(self, session: str, action: str, resources: list[str]) -> None:
+        await self.gate.permit(session, action, resources)
+
+    async def on_after(
+        self, session: str, id: str, text: str, failed: bool, found: list[Json] | None = None
+    ) -> str | None:
+        self.revoke(session, id)
+        shown = text
+        paths = {match["entry"]["path"] for match in found or ()}
+        if hidden := {path for path in paths if not self.gate.may_read(session, path)}:
+            kept = [match for match in found or () if match["entry"]["path"] not in hidden]
+            lines = [f"{m['entry']['path']}:{m['line']}: {m['text'].rstrip()}" for m in kept]
+            shown = "\n".join(lines) or "No matches found"
+        shown = await self.gate.after(session, id, shown, failed=failed)
+        return None if shown == text else shown

@@ -1,0 +1,115 @@
+"""Turns opencode 2's JSON into our own types."""
+
+from collections import Counter
+from collections.abc import Container, Iterator
+from typing import Any
+
+from buzhen_tui.core.ledger import Usage
+from buzhen_tui.core.models import Model, Price
+from buzhen_tui.core.results import Entry
+from buzhen_tui.opencode.calls import describe
+from buzhen_tui.opencode.port import Ended, Fault, Recap, Stepped
+
+Json = dict[str, Any]
+DETAIL = 2000
+LABELS = {
+    "rate-limit": "rate limited",
+    "transport": "no connection",
+    "invalid-output": "stream cut short",
+    "auth": "key refused",
+    "quota": "quota used up",
+    "invalid-request": "request refused",
+}
+
+
+def model_id(ref: Json) -> str:
+    return f"{ref['providerID']}/{ref['id']}"
+
+
+def model_ref(model: str) -> Json:
+    provider, _, rest = model.partition("/")
+    name, _, variant = rest.partition("#")
+    return {"providerID": provider, "id": name} | ({"variant": variant} if variant else {})
+
+
+def price(cost: Json) -> Price | None:
+    """opencode gives zeros for a subscription or a missing price as well as for a free model."""
+    if not (cost.get("input") or cost.get("output")):
+        return None
+    cache = cost.get("cache", {})
+    return Price(cost["input"], cost["output"], cache.get("read", 0), cache.get("write", 0))
+
+
+def model(info: Json, warm: Container[str]) -> Model:
+    can = info["capabilities"]
+    return Model(
+        model_id(info),
+        info["name"],
+        price(next(iter(info["cost"]), {})),
+        info["limit"]["context"],
+        "image" in can["input"],
+        tuple(variant["id"] for variant in info["variants"]),
+        info["time"]["released"],
+        can.get("temperature", model_id(info) in warm),
+    )
+
+
+def usage(step: Json) -> Usage | None:
+    if not (tokens := step.get("tokens")):
+        return None
+    cache = tokens["cache"]
+    counts = tokens["input"], tokens["output"], tokens["reasoning"], cache["read"], cache["write"]
+    return Usage(*(int(count) for count in counts), cost=step.get("cost", 0))  # type: ignore[misc]
+
+
+def fault(error: Json) -> Fault:
+    kind = error["type"].removeprefix("provider.")
+    label = LABELS.get(kind, "provider error")
+    after = error["retryAfterMs"] / 1000 if "retryAfterMs" in error else None
+    if kind in ("auth", "quota"):
+        return Fault("account", label, error["message"])
+    passing = kind in ("rate-limit", "internal", "transport", "invalid-output", "timeout")
+    return Fault("passing" if passing else "rejected", label, error["message"], after)
+
+
+def part_id(kind: str, event: Json) -> str:
+    return f"{event['assistantMessageID']}/{kind}{event['ordinal']}"
+
+
+def tool_entry(call: str, line: str, state: Json) -> Entry:
+    if "error" in state:
+        return Entry(call, "tool", line, state["error"]["message"][:DETAIL], "failed")
+    if "content" not in state:
+        return Entry(call, "tool", line, status="running")
+    text = "\n".join(part["text"] for part in state["content"] if "text" in part)
+    failed = state.get("metadata", {}).get("exit")
+    return Entry(call, "tool", line, text[-DETAIL:], "failed" if failed else "ok")
+
+
+def entries(message: Json) -> Iterator[Entry]:
+    if message["type"] == "user":
+        yield Entry(message["id"], "user", message["text"])
+    ordinals: Counter[str] = Counter()
+    for part in message["content"] if message["type"] == "assistant" else ():
+        if (kind := part["type"]) == "tool":
+            line = describe(part["name"], part["state"]["input"])
+            yield tool_entry(part["id"], line, part["state"])
+        else:
+            yield Entry(f"{message['id']}/{kind}{ordinals[kind]}", kind, part["text"])
+            ordinals[kind] += 1
+    if "error" in message and message["error"]["type"] != "aborted":
+        yield Entry(f"{message['id']}/error", "error", message["error"]["message"])
+
+
+def recap(messages: list[Json], *, busy: bool, unheard: bool) -> Recap:
+    steps = [
+        Stepped(m["id"], usage(m), m["type"] == "compaction")
+        for m in messages
+        if m["type"] in ("assistant", "compaction") and ("tokens" in m or "error" in m)
+    ]
+    texts = [entry.text for m in messages for entry in entries(m) if entry.kind == "text"]
+    last = messages[-1] if messages else {}
+    # With no closing message, the server died in the middle of the turn.
+    how: Any = last.get("outcome", "interrupted") if last.get("type") == "idle" else "interrupted"
+    ended = Ended(how, last.get("error", {}).get("message", ""), unheard)
+    return Recap(steps, texts[-1] if texts else "", None if busy else ended)

@@ -1,0 +1,85 @@
+// opencode 2: puts each model request and tool call to the engine, and waits for its answer.
+import { ask, weigh } from "./engine.js"
+
+const weights = new Map()
+let silence = 180_000
+
+async function shape(step) {
+  const offer = await ask("offer", { session: step.sessionID, tools: Object.keys(step.tools) })
+  for (const name of Object.keys(step.tools)) if (!offer.tools.includes(name)) delete step.tools[name]
+  for (const [name, fields] of Object.entries(offer.rewrite))
+    if (step.tools[name]) step.tools[name] = { ...step.tools[name], ...fields }
+  Object.assign(step.options, offer.options)
+  const rest = step.system.slice(1).filter((part) => !part.text.startsWith(offer.drop))
+  step.system.splice(0, Infinity, { ...step.system[0], text: offer.system }, ...rest)
+  const replied = step.messages.findLastIndex((message) => message.role === "assistant")
+  const size = weigh([step.system, step.tools, step.messages])
+  weights.set(step.sessionID, { size, fresh: replied < 0 ? size : weigh(step.messages.slice(replied + 1)) })
+}
+
+// Ends a connection that has gone silent. opencode's own setting cannot be added to every provider.
+function watch(exchange) {
+  const { response } = exchange
+  if (!response.ok || !response.body) return
+  const reader = response.body.getReader()
+  exchange.response = new Response(new ReadableStream({
+    async pull(stream) {
+      const timer = setTimeout(() => reader.cancel(), silence)
+      const { done, value } = await reader.read().finally(() => clearTimeout(timer))
+      done ? stream.close() : stream.enqueue(value)
+    },
+    cancel: (reason) => reader.cancel(reason),
+  }), response)
+}
+
+export default {
+  id: "buzhen-relay",
+  async setup(ctx) {
+    const { directory } = ctx.location
+    await ctx.session.hook("model.request", ({ sessionID: session, model, kind }) =>
+      ask("request", { session, model, kind, ...weights.get(session) }))
+    await ctx.tool.hook("execute.before", async (call) => {
+      const { sessionID: session, id, tool, input } = call
+      call.input = (await ask("before", { session, id, tool, input })) ?? input
+    })
+    await ctx.tool.hook("execute.after", async (call) => {
+      const { sessionID: session, id, tool, result, error } = call
+      const text = error?.message ?? (typeof result.content === "string" ? result.content
+        : (result.content ?? []).flatMap((part) => part.text ?? []).join("\n"))
+      const exit = result?.metadata?.exit
+      const found = tool === "grep" ? result?.output : undefined
+      const shown = await ask("after", { session, id, text, found, failed: Boolean(error || exit) })
+        .catch((refusal) => refusal.message)
+      if (shown === null) return
+      if (error) call.error.message = shown
+      else call.result = { content: [{ type: "text", text: shown }], metadata: { exit } }
+    })
+    await ctx.session.hook("context", shape)
+    await ctx.session.hook("compaction", shape)
+    await ctx.session.hook("title", (title) => { title.result = "A lane of buzhen-tui" })
+    await ctx.session.hook("http.response", watch)
+    await ctx.session.hook("prompt", ({ sessionID: session, messageID: id, prompt }) =>
+      ask("prompt", { session, id, directory, text: prompt.text }))
+    await ctx.session.hook("retry", async (retry) => {
+      retry.decision = await ask("retry", { session: retry.sessionID, error: retry.error })
+        .catch(() => ({ retry: false }))
+    })
+    await ctx.permission.hook("evaluate", async (rule) => {
+      if (rule.effect !== "ask") return
+      const { sessionID: session, action, resources } = rule
+      Object.assign(rule, await ask("permit", { session, action, resources })
+        .then(() => ({ effect: "allow" }), ({ message }) => ({ effect: "deny", message })))
+    })
+
+    const welcome = await ask("hello", { directory })
+    silence = welcome.silence
+    await ctx.tool.transform((editor) => {
+      for (const tool of welcome.tools) {
+        const execute = async (input, { sessionID: session }) =>
+          ({ content: await ask("run", { session, tool: tool.name, input }) })
+        editor.remove(tool.name)
+        editor.add({ ...tool, options: { codemode: false }, execute })
+      }
+    })
+  },
+}

@@ -1,0 +1,64 @@
+"""Requests about the files that lanes changed: diff, undo, commit, land."""
+
+import asyncio
+from pathlib import Path
+
+from buzhen_tui.api import messages as m
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.records import ENDED, Lane, Run, number
+from buzhen_tui.core.results import Diff
+from buzhen_tui.core.words import plural
+from buzhen_tui.engine.engine import Engine
+from buzhen_tui.project import worktrees
+from buzhen_tui.server.connection import Connection
+
+
+def _whose(e: Engine, row_id: str | None) -> tuple[Run | Lane, str, list[str] | None]:
+    if not (row_id or e.board.runs):
+        raise Problem("Nothing has run in this project yet, so there are no changes.")
+    named = e.board.named(row_id or max(e.board.runs, key=number))
+    return (named, named.run, [named.id]) if isinstance(named, Lane) else (named, named.id, None)
+
+
+def _need_rest(named: Run | Lane, doing: str) -> None:
+    if named.state not in ENDED:
+        raise Problem(f"{named.id} is {named.state}. Stop it, or let it end, before you {doing}.")
+
+
+async def changes(c: Connection, ask: m.Changes) -> Diff:
+    _, run, lanes = _whose(c.e, ask.id)
+    return await asyncio.to_thread(c.e.tracker.diff, run, lanes)
+
+
+async def undo(c: Connection, ask: m.Undo) -> m.Undoing:
+    named, run, lanes = _whose(c.e, ask.id)
+    _need_rest(named, "undo it")
+    undone = await asyncio.to_thread(c.e.tracker.undo, run, lanes, paths=ask.paths, confirmed=False)
+    for lane in undone.later:
+        _need_rest(c.e.board.lane(lane), f"undo {named.id}, whose files it has changed")
+    if ask.confirmed:
+        await asyncio.to_thread(c.e.tracker.undo, run, lanes, paths=ask.paths, confirmed=True)
+        c.e.audit("redo" if undone.redo else "undo", run, of=named.id, files=len(undone.paths))
+    return m.Undoing(undone.paths, undone.later, undone.redo)
+
+
+async def commit(c: Connection, ask: m.Commit) -> str:
+    named, run, lanes = _whose(c.e, ask.id)
+    _need_rest(named, "commit it")
+    message = ask.message or named.title
+    made = await asyncio.to_thread(c.e.tracker.commit, run, lanes, message)
+    return f"Committed the changes of {named.id} as {made}."
+
+
+async def land(c: Connection, ask: m.Land) -> str:
+    run = c.e.board.run(_whose(c.e, ask.run)[1])
+    if not run.branch:
+        raise Problem(f"{run.id} has no worktree to land: its changes are in your tree already.")
+    _need_rest(run, "land it")
+    where = c.e.places.project, Path(run.root), run.branch, c.e.tracker.changed(run.id)
+    landed = await asyncio.to_thread(worktrees.land, *where)
+    said = f"Landed {plural(len(landed), 'file')} of {run.id}."
+    if not await asyncio.to_thread(worktrees.remove, *where):
+        return f"{said} Its worktree {run.root} still holds work, so it stays."
+    c.e.board.change(run, branch=None)
+    return f"{said} Its worktree is removed."

@@ -1,0 +1,133 @@
+"""Requests that start, steer and stop work."""
+
+import os
+
+from msgspec.structs import replace
+
+from buzhen_tui import __version__
+from buzhen_tui.api import messages as m
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.records import ENDED
+from buzhen_tui.core.results import Estimate, Options
+from buzhen_tui.engine.setup import Setup
+from buzhen_tui.server.connection import Connection, update_of
+from buzhen_tui.workflows import starting
+from buzhen_tui.workflows.base import Draft
+from buzhen_tui.workflows.task import check_attachments
+
+
+async def hello(c: Connection, ask: m.Hello) -> m.Greeting:
+    c.env = ask.env
+    if c.e.host.server is None:
+        c.e.host.env = ask.env
+    busy = c.server.busy() or any(client.attending for client in c.server.clients)
+    return m.Greeting(__version__, os.getpid(), c.e.host.same_keys(ask.env), busy)
+
+
+async def watch(c: Connection, ask: m.Watch) -> m.Update:
+    board = c.e.board
+    runs = [board.run(ask.run).id] if ask.run else list(board.runs)
+    c.e.attending += ask.attending - c.attending
+    c.watch = replace(ask, run=ask.run and runs[0])
+    if ask.cockpit:
+        c.server.warm()
+        for run in c.e.control.crashed():
+            c.e.spawn(_resume_cut_off(c, run))
+    return update_of((row for run in runs for row in board.rows(run)), health=c.server.health())
+
+
+async def _resume_cut_off(c: Connection, run: str) -> None:
+    await _renew(c, [run], Options())
+    c.e.control.resume(run, Options(), crash_only=True)
+
+
+async def follow(c: Connection, ask: m.Follow) -> None:
+    c.following = set(ask.lanes)
+
+
+def _patient(c: Connection, options: Options) -> Options:
+    """Approvals wait in the inbox for a user who has one in sight."""
+    return replace(options, detach=options.detach or c.attending)
+
+
+async def start(c: Connection, ask: m.Start) -> str:
+    return await starting.start(c.e, c.env, ask.workflow, ask.text, _patient(c, ask.options))
+
+
+async def preview(c: Connection, ask: m.Preview) -> Estimate:
+    return await starting.preview(c.e, c.env, ask.start.workflow, ask.start.text, ask.start.options)
+
+
+async def take(c: Connection, ask: m.Take) -> str:
+    return await starting.take(c.e, c.env, ask.run, ask.offer)
+
+
+async def stop(c: Connection, ask: m.Stop) -> list[str]:
+    """Replies when the streams are dropped and the commands are dead."""
+    stopped = c.e.control.stop(ask.id)
+    await c.e.turns.quiet(stopped)
+    c.e.runs.reckon_all()
+    return stopped
+
+
+async def _renew(c: Connection, runs: list[str], options: Options) -> None:
+    starting.check_options(options)
+    c.e.journal.mend()
+    setup = await Setup.take(c.e, c.env)
+    for run in map(c.e.board.run, runs):
+        earlier = c.e.runs.setups.get(run.id)
+        c.e.runs.setups[run.id] = setup.after(earlier)
+        detached = _patient(c, options).detach
+        c.e.board.change(run, detached=detached, unattended=options.unattended)
+        if options.unattended:
+            c.e.inbox.unattend(run.id)
+
+
+async def resume(c: Connection, ask: m.Resume) -> list[str]:
+    if runs := c.e.control.resumable(ask.id):
+        await _renew(c, runs, ask.options)
+    for row in [ask.id] if ask.id else runs:
+        c.e.control.resume(row, ask.options)
+    return runs
+
+
+async def send(c: Connection, ask: m.Send) -> str:
+    lane = c.e.board.lane(ask.lane)
+    starting.check_text(ask.text, "the message")
+    await _renew(c, [lane.run], ask.options)
+    check_attachments(Draft(c.e, c.e.runs.setups[lane.run], ask.text, ask.options))
+    c.e.control.send(lane.id, ask.text, ask.options)
+    return lane.run
+
+
+async def answer(c: Connection, ask: m.Answer) -> str:
+    starting.check_text(ask.answer, None)
+    c.e.journal.mend()
+    return c.e.inbox.answer(ask.item, ask.answer, ask.patterns, ask.env_files).run
+
+
+async def unattend(c: Connection, ask: m.Unattend) -> None:
+    for run in [run for run in c.e.board.runs.values() if run.state not in ENDED]:
+        c.e.board.change(run, unattended=True)
+        c.e.inbox.unattend(run.id)
+
+
+async def shutdown(c: Connection, ask: m.Shutdown) -> None:
+    runs = [run.id for run in c.e.board.runs.values() if run.state == "running"]
+    stopped = [lane for run in runs for lane in c.e.control.stop(run, "the engine was shut down")]
+    await c.e.turns.quiet(stopped)
+    c.server.over.set()
+
+
+async def pane(c: Connection, ask: m.Pane) -> m.Command:
+    lane = c.e.board.lane(ask.lane)
+    if lane.session is None:
+        raise Problem(f"{lane.id} has not started, so it has no pane yet.")
+    launch = (await c.e.host.ready()).pane(lane.session)
+    root = c.e.board.run(lane.run).root
+    return m.Command(launch.argv, dict(launch.env), root if os.path.isdir(root) else os.getcwd())
+
+
+async def set_effort(c: Connection, ask: m.SetEffort) -> None:
+    c.e.journal.remember("", "effort", None if ask.effort == c.e.settings.effort else ask.effort)
+    c.e.health_changed()
