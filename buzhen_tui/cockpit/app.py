@@ -80,6 +80,8 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self.known.items.clear()
         self.known.take(snapshot)
         self.deck.connected(first=not self.informed)
+        if self.outage:
+            self.say(f"The engine had ended, and was started again. Its log: {self.places.log}")
         self.informed, self.outage = True, ""
         self.repaint()
         self.attempt(self._settle_in())

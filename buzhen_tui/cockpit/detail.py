@@ -160,11 +160,15 @@ class Detail(Vertical):
         figures: list[Part] = [(spent, "muted"), (words.cost(used), "muted")] if used.steps else []
         if isinstance(row, Run):
             refused = f"refused: {', '.join(row.refused[:5])}" if row.refused else ""
-            said = joined([rows.run_status(row, mirror.now()), (refused, "warn")])
+            asked = f"asked meanwhile: {' '.join(row.questions[:5])}" if row.questions else ""
+            said = joined([rows.run_status(row, mirror.now()), (refused, "warn"), (asked, "warn")])
             return self._wrap(said, width) if said.plain != row.state else []
         files = f"✎ {', '.join(row.claimed[:20])}" if row.claimed else ""
         reserved = f"files {', '.join(row.files[:20])}" if row.files else ""
-        facts = fit(joined([row.title, *figures, (files or reserved, "muted")]), width)
+        facts = fit(
+            joined([(row.note or "", "warn"), row.title, *figures, (files or reserved, "muted")]),
+            width,
+        )
         return [facts, *(self._wrap(rows.status(row), width) if row.reason or row.warning else [])]
 
     def _wrap(self, text: Text, width: int) -> list[Text]:

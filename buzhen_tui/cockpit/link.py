@@ -13,7 +13,7 @@ from buzhen_tui.core.errors import Problem
 
 T = TypeVar("T")
 Connect = Callable[[], Awaitable[Client]]
-_LONGEST_WAIT = 30
+_FIRST_WAIT, _LONGEST_WAIT = 0.1, 30
 
 
 class Listener(Protocol):
@@ -30,7 +30,7 @@ class Link:
         self._up = asyncio.Event()
 
     async def ask(self, request: Request[T]) -> T:
-        """Waits for the first connection. Once that is lost it fails at once, not later."""
+        """Waits while the engine is being started. Where that keeps failing, it fails at once."""
         await self._up.wait()
         if self._client is None:
             raise Gone
@@ -47,10 +47,11 @@ class Link:
                 listener.lost("The engine ended as it started.")
             except (Problem, OSError, msgspec.DecodeError) as error:
                 listener.lost(f"The engine cannot be reached: {error}")
-            self._up.set()
             # An engine that keeps dying is started less and less often.
             lasted = loop.time() - began > _LONGEST_WAIT
-            wait = 0.1 if lasted else min(wait * 3 + 0.1, _LONGEST_WAIT)
+            wait = _FIRST_WAIT if lasted else min(wait * 3 + _FIRST_WAIT, _LONGEST_WAIT)
+            if wait > _FIRST_WAIT:
+                self._up.set()
             await asyncio.sleep(wait)
 
     async def _follow(self, listener: Listener) -> None:
@@ -69,6 +70,7 @@ class Link:
                 listener.heard(update)
         finally:
             self._client = None
+            self._up.clear()
             client.close()
 
 

@@ -42,7 +42,7 @@ def keys(keymap: Keymap, columns: int) -> RenderableType:
     half = -(-len(groups) // columns)
     table.add_row(*(Group(*groups[at : at + half]) for at in range(0, len(groups), half)))
     states = [(f"{sign} {state}", INKS[state]) for state, sign in words.GLYPHS.items()]
-    return Group(table, joined([*states], "  "), block(_SIGNS, "muted"))
+    return Group(table, Text("\n").join([joined([*states], "  "), block(_SIGNS, "muted")]))
 
 
 def reference() -> str:

@@ -44,7 +44,9 @@ def columns(width: int, lanes: list[Lane]) -> Columns:
         title=0,
         model=min(models, 30) + 2 if width >= 170 else 0,
         bar=10 if width >= 150 else 6 if width >= 110 else 4 if width >= 72 else 0,
-        cost=(14 if unpriced else 7) if width >= (100 if unpriced else 76) else 0,
+        cost=(14 if unpriced else 8 if width >= 110 else 6)
+        if width >= (100 if unpriced else 76)
+        else 0,
         status=0,
     )
     room = width - 6 - ids - fixed.agent - fixed.model - fixed.gauges
@@ -76,7 +78,8 @@ def status(lane: Lane) -> Text:
     warning = (f"⚠ {lane.warning}" if lane.warning else "", "warn")
     if lane.reason and lane.state not in ("running", "done"):
         return joined([(lane.reason, INKS[lane.state]), warning])
-    return joined([warning, (lane.activity, "muted" if lane.state in ENDED else "")])
+    activity = lane.activity, "muted" if lane.state in ENDED else ""
+    return joined([warning, activity, (lane.note or "", "warn")])
 
 
 def lane_row(lane: Lane, run: Run, mark: Part, shape: Columns, now: float) -> Text:

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.binding import Binding
 
+PATIENCE = 15
+
 
 def story(test):
     """Runs an async test."""
@@ -32,7 +34,7 @@ class User:
 
     async def until(self, reached, what=""):
         try:
-            async with asyncio.timeout(float(__import__("os").environ.get("W", 60))):
+            async with asyncio.timeout(PATIENCE):
                 while not reached():
                     assert self.app.is_running, "the cockpit has ended"
                     await asyncio.sleep(0.01)

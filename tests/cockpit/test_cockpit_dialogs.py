@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from buzhen_tui.api import messages as m
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.graph import Plan, Task
-from buzhen_tui.core.results import Options
+from buzhen_tui.core.results import MAX_PROMPT, Options
 
 PLAN = ".bu-zhen/plans/rate-limit.md"
 
@@ -91,7 +91,7 @@ async def test_a_paste_past_the_limit_is_refused_and_a_missing_editor_is_named(m
     monkeypatch.setenv("EDITOR", "no-such-editor")
     async with sitting(StandIn().cockpit()) as user:
         user.type("nKept")
-        user.paste("x" * m.MAX_PROMPT)
+        user.paste("x" * MAX_PROMPT)
         await user.sees("past 1 MB", "Kept")
         user.press("ctrl+o")
         await user.sees("Your editor did not start", "Kept")
@@ -126,10 +126,10 @@ async def test_a_command_is_not_allowed_before_all_of_it_was_in_sight():
     item = replace(BUSY.items[0], text="ls \x1b[8m" + "\n" * 30 + "rm -r src")
     engine = StandIn(replace(BUSY, items=(item,)))
     async with sitting(engine.cockpit(), (80, 24)) as user:
-        user.press("i")
-        await user.sees(r"ls \x1b[8m")
-        user.press("1")
+        user.press("i", "1")
         await user.sees("There is more of it")
+        user.press("pageup")
+        await user.sees(r"ls \x1b[8m")
         assert not engine.sent(m.Answer)
         user.press(*["pagedown"] * 9)
         await user.sees("rm -r src", "It installs a package")

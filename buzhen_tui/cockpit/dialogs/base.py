@@ -101,6 +101,10 @@ class Dialog(ModalScreen[T]):
         self.set_focus(next(first, None), scroll_visible=False)
         self.key_line.sync()
         self.up.set()
+        self.opened()
+
+    def opened(self) -> None:
+        """It is up, and may load what it shows."""
 
     def on_resize(self) -> None:
         if self._foot.is_attached:
@@ -112,6 +116,7 @@ class Dialog(ModalScreen[T]):
     def close(self, answer: T | None) -> None:
         if not self.answer.done():
             self.answer.set_result(answer)
+        self.up.set()
         # One that another covers goes when that one does.
         dialogs = self.cockpit.dialogs
         while dialogs and dialogs[-1].answer.done():

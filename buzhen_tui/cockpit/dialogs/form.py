@@ -89,7 +89,7 @@ class Form(Dialog[str]):
             ("Esc", "back"),
         ]
 
-    def on_mount(self) -> None:
+    def opened(self) -> None:
         self.attempt(self._load_choices())
         self._look_ahead(0)
 

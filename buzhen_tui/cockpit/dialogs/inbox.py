@@ -79,14 +79,14 @@ class Inbox(Dialog[None]):
         own = ("Enter", "done") if self.focused is self._patterns else own
         return [own, ("Tab", "next"), ("Esc", "later")]
 
-    def on_mount(self) -> None:
+    def opened(self) -> None:
         self._open(self.item)
 
     def sync(self) -> None:
         items = sorted(self.cockpit.known.items.values(), key=lambda item: number(item.id))
         if not items:
             self.close(None)
-        elif self.up.is_set() and items != self._listed:
+        elif self._text.is_mounted and items != self._listed:
             self._listed = items
             if self.item not in items:
                 self._open(self.cockpit.known.items.get(self.item.id, items[0]))
@@ -143,6 +143,9 @@ class Inbox(Dialog[None]):
         if row:
             self.cockpit.deck.board.select(row.id)
         self.call_later(self.cockpit.repaint)
+        # Keys wait until it is on screen, so that nothing is allowed unseen.
+        self.up.clear()
+        self.call_after_refresh(self.up.set)
 
     def _offer(self, item: Item) -> None:
         ours = _CHOICES.get(item.kind, {})
@@ -165,11 +168,16 @@ class Inbox(Dialog[None]):
         self._typed.value = self.cockpit.drafts.get(item.id, "")
 
     def _answer(self, answer: str) -> None:
-        if answer.startswith("allow") and self.body.scroll_y < self.body.max_scroll_y:
+        if answer.startswith("allow") and not self._seen_whole():
             self.action_page(1)
             self.refusal.say("There is more of it. Answer again once you have seen it all.", "warn")
         elif answer:
             self.send(lambda: self._deliver(self.item, answer))
+
+    def _seen_whole(self) -> bool:
+        body = self.body
+        in_sight = min(body.size.height, self.size.height - body.region.y)
+        return self._text.virtual_region.bottom <= body.scroll_y + in_sight
 
     async def _deliver(self, item: Item, answer: str) -> None:
         typed = tuple(filter(None, map(str.strip, self._patterns.text.splitlines())))

@@ -91,7 +91,7 @@ class Picker(Dialog[T]):
     def keys(self) -> Keys:
         return [("↑↓", "move"), ("Enter", "choose"), ("Esc", "back")]
 
-    def on_mount(self) -> None:
+    def opened(self) -> None:
         self.rows.fill([(line(("Loading…", "muted")), None)])
         self.attempt(self._find())
 

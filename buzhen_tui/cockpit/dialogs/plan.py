@@ -1,6 +1,7 @@
 """A saved plan's graph, and what to do with it."""
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -35,7 +36,7 @@ class PlanDialog(Dialog[str]):
     ]
 
     def __init__(self, path: str) -> None:
-        super().__init__(path, "wide widest")
+        super().__init__(PurePath(path).name, "wide widest")
         self._path = path
         self._summary, self._graph, self._advice = (
             Words(classes="spaced"),
@@ -62,7 +63,7 @@ class PlanDialog(Dialog[str]):
         )
         return [*start, *fill, ("e", "edit"), ("c", "ask for changes"), ("Esc", "back")]
 
-    def on_mount(self) -> None:
+    def opened(self) -> None:
         self.attempt(self._check())
 
     def action_choose(self, what: str) -> None:

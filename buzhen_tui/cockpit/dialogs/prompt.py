@@ -8,11 +8,12 @@ from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
-from buzhen_tui.api.messages import MAX_PROMPT, Files
+from buzhen_tui.api.messages import Files
 from buzhen_tui.cockpit import editor
 from buzhen_tui.cockpit.dialogs.lists import Rows
 from buzhen_tui.cockpit.paint import line
 from buzhen_tui.core import words
+from buzhen_tui.core.results import MAX_PROMPT
 
 if TYPE_CHECKING:
     from buzhen_tui.cockpit.dialogs.form import Form

@@ -1,5 +1,6 @@
 """Making, changing and starting plans."""
 
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -64,7 +65,7 @@ async def open_plan(app: "Cockpit", path: str) -> None:
 async def _revise(app: "Cockpit", path: str, fill: bool) -> bool:
     return await launch(
         app,
-        f"Change {path}",
+        f"Change {PurePath(path).name}",
         lambda text, options: Start("plan", text, replace(options, plan=path)),
         draft=f"{path} {fill}",
         text=_FILL_IN * fill,
@@ -80,7 +81,7 @@ async def execute(app: "Cockpit", path: str) -> bool:
     }
     return await launch(
         app,
-        f"Run {path}",
+        f"Run {PurePath(path).name}",
         lambda _, options: Start("execute", path, options),
         about="The run's limits are proposed from the plan's size.",
         fields=limits
