@@ -8,7 +8,7 @@ from collections.abc import Awaitable
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeVar
 
-from textual import events
+from textual import constants, events
 from textual.app import App
 from textual.screen import Screen
 
@@ -207,6 +207,8 @@ def connector(places: Places, line: socket.socket) -> Connect:
 
 def run(places: Places, line: socket.socket, *, demo: bool = False) -> Literal["demo"] | None:
     """Returns "demo" when the user accepts the offer of it."""
+    # It reads the mouse in pixels, and crashes in a terminal that reports its size as 0 of them.
+    constants.SMOOTH_SCROLL = False  # type: ignore[misc]
     app = Cockpit(places, connector(places, line), demo=demo)
     gc.freeze()  # the collector would otherwise walk every imported module, for 50 ms at a time
     with signals.title_kept():

@@ -51,6 +51,10 @@ class Tile(Vertical):
             self._gauges.sync()
             self._entitle(lane, page)
 
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._titles = None
+
     def _entitle(self, lane: Lane, page: str) -> None:
         deck, keymap = self.cockpit.deck, self.cockpit.keymap
         chosen = lane.id == deck.board.selected

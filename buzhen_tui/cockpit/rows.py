@@ -44,7 +44,7 @@ def columns(width: int, lanes: list[Lane]) -> Columns:
         title=0,
         model=min(models, 30) + 2 if width >= 170 else 0,
         bar=10 if width >= 150 else 6 if width >= 110 else 4 if width >= 72 else 0,
-        cost=(14 if unpriced else 8 if width >= 110 else 6)
+        cost=(14 if unpriced else 8 if width >= 110 else 7)
         if width >= (100 if unpriced else 76)
         else 0,
         status=0,

@@ -31,7 +31,7 @@ def test_a_character_split_across_reads_is_drawn_whole():
     emulator = Emulator(9, 2, dark=True)
     for byte in "布阵 ok".encode():
         emulator.feed(bytes([byte]))
-    row = emulator.row(0, cursor=False)
+    row = emulator.row(0)
     assert (row.text, row.cell_length) == ("布阵 ok  ", 9)
 
 

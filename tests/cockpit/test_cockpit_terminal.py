@@ -4,6 +4,7 @@ import fcntl
 import os
 import struct
 import termios
+from base64 import b64encode
 
 from cockpit.window import Window
 from rich.cells import cell_len
@@ -39,6 +40,12 @@ def test_pastes_and_split_chinese_reach_the_model_exactly(world):
         assert last_said().endswith(CHINESE)
         rows = [row for row in cockpit.screen.splitlines()[2:5] if "修复" in row]
         assert len({cell_len(row[: row.rindex("$")]) for row in rows}) == 1 < len(rows)
+
+        y = 1 + cockpit.screen.splitlines().index(" Reply 1.")
+        cockpit.send(f"\x1b[<0;2;{y}M\x1b[<32;6;{y}M\x1b[<0;6;{y}m")
+        cockpit.until(lambda: len({part.style for part in cockpit.emulator.row(y - 1)}) > 2)
+        cockpit.send("y")
+        cockpit.until(lambda: b"\x1b]52;c;" + b64encode(b"Reply") in cockpit.output, "the copy")
 
         cockpit.send("m")
         cockpit.paste(PASTE)

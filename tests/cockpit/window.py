@@ -32,6 +32,8 @@ class Window:
             data = self.child.read_nonblocking(1 << 16, 0.02)
         except pexpect.TIMEOUT:
             return
+        except pexpect.EOF:
+            raise AssertionError(f"the cockpit has ended:\n{self.screen}") from None
         self.output += data
         self.emulator.feed(data)
         self.child.send(self.emulator.outgoing())

@@ -19,7 +19,6 @@ from buzhen_tui.core import words
 _SYNCHRONISED, _BRACKETED_PASTE = 2026, 2004
 _WHEEL = {events.MouseScrollUp: 64, events.MouseScrollDown: 65}
 _NO_BUTTON = 35
-_CURSOR = Style(reverse=True)
 
 
 class Emulator:
@@ -63,7 +62,7 @@ class Emulator:
         self._page, self._epoch, self._cursor_row = page, page.observe(), cursor
         return changed
 
-    def row(self, y: int, cursor: bool) -> Strip:
+    def row(self, y: int, cursor: Style | None = None) -> Strip:
         grid, board = self._board.blitter.current_page.grid, self._board
         if y >= len(grid):
             return Strip([])
@@ -73,7 +72,7 @@ class Emulator:
         )
         if cursor and y == board.cursor.y and board.modes.cursor_visible:
             x = board.cursor.x
-            under = strip.crop(x, x + 1).apply_style(_CURSOR)
+            under = Strip([Segment(strip.crop(x, x + 1).text, cursor)])
             return Strip.join([strip.crop(0, x), under, strip.crop(x + 1)])
         return strip
 

@@ -63,7 +63,8 @@ class PaneView(View):
     def render_line(self, y: int) -> Strip:
         if not (self.terminal and self.terminal.drawn):
             return super().render_line(y)
-        row = self.terminal.emulator.row(y, cursor=self._entered)
+        cursor = self.app.console.get_style("lively.badge") if self._entered else None
+        row = self.terminal.emulator.row(y, cursor)
         return paint.finish(row, self.size.width, self.rich_style)
 
     def _paint(self, rows: Iterable[int]) -> None:

@@ -116,7 +116,9 @@ def _source_lines(entry: Entry) -> list[tuple[tuple[str, str], str, str]]:
     """Each with its mark and its style."""
     if entry.kind == "tool":
         ink = "bad" if entry.status == "failed" else "muted"
-        output = entry.detail[-_PIECE:].strip().splitlines()[-_OUTPUT_LINES:]
+        # What a file tool returns is for the model; a command's output and an error are news.
+        detail = entry.detail * (entry.status == "failed" or entry.text.startswith("$"))
+        output = detail[-_PIECE:].strip().splitlines()[-_OUTPUT_LINES:]
         call = _TOOLS[entry.status], " ".join(entry.text[:_PIECE].splitlines()), ""
         return [call, *((("  │ ", "faint"), text[:300], ink) for text in output)]
     mark, style = _LOOKS[entry.kind]
