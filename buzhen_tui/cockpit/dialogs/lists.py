@@ -36,6 +36,12 @@ class Rows(OptionList, Generic[T]):
         self.set_options(Option(text, disabled=value is None) for text, value in rows)
         self.highlighted = next((at for at, v in enumerate(self.values) if v is not None), None)
 
+    def _move_page(self, direction: int) -> None:
+        # Textual's own raises while the list has not been laid out.
+        aim = (self.highlighted or 0) + direction * self.size.height
+        choosable = (at for at, value in enumerate(self.values) if value is not None)
+        self.highlighted = min(choosable, key=lambda at: abs(at - aim), default=None)
+
 
 class Ticks(Rows[str]):
     BINDINGS: ClassVar[list[BindingType]] = [

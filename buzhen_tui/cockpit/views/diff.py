@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from rich.cells import chop_cells
+from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from buzhen_tui.api.messages import Changes
@@ -104,7 +104,7 @@ def _file_rows(file: FileDiff, apart: bool, width: int) -> Iterator[Row]:
         sign, code = text[:1], words.visible(text[1:].removesuffix("\r")).expandtabs(4)
         number = "" if sign == "\\" else str(old if sign == "-" else new)
         room = max(width - _GUTTER, 4)
-        for piece in [code] if len(code) <= room and code.isascii() else chop_cells(code, room):
+        for piece in [code] if cell_len(code) <= room else chop_cells(code, room):
             yield partial(_code, number, sign, piece, width), place
             number = ""
         old += sign in (" ", "-")
