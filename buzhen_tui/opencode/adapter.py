@@ -1,90 +1,51 @@
-"""What the adapters of both lines share: the server's HTTP, its events and the relay's socket."""
+"""What the adapters of both lines share: the server's life, the relay's proof, the gate."""
 
 import asyncio
-import logging
 import os
 import re
+import secrets
 import signal
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-
-import aiohttp
-import msgspec
 
 from buzhen_tui.core.errors import Problem, Refusal
 from buzhen_tui.core.models import Model
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.results import Entry
 from buzhen_tui.opencode import tickets
-from buzhen_tui.opencode.calls import our_name
-from buzhen_tui.opencode.port import Gate, Launch, Letter, Offer, Recap
-from buzhen_tui.opencode.program import Started
+from buzhen_tui.opencode.calls import read_call
+from buzhen_tui.opencode.link import PATIENCE, Json, Link
+from buzhen_tui.opencode.offers import offered
+from buzhen_tui.opencode.port import Call, Gate, Launch, Letter, Offer, Recap
+from buzhen_tui.opencode.program import AGENT, Started
 
-log = logging.getLogger(__name__)
-Json = dict[str, Any]
-START_SECONDS = 60
-QUIET_SECONDS = 35  # more than two of the event stream's heartbeats
+Match = tuple[str, int, str]  # of a search: path, line and text
 SILENCE_MS = 180_000
-MAX_LINE = 2**30
-LONE_SURROGATE = re.compile(
-    rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE | re.DOTALL
-)
-SHELL_TOOL = (
-    "Run one bash command and return its output. It ends within `timeout` ms (default 120000), "
-    "and so does all that it started: start a server and use it in the same command."
-)
-
-
-class Lost(Problem):
-    """The server did not answer."""
-
-
-def decode(data: bytes) -> Any:
-    try:
-        return msgspec.json.decode(data)
-    except msgspec.DecodeError:
-        # JavaScript can cut a character in half, which is not valid JSON text.
-        return msgspec.json.decode(LONE_SURROGATE.sub(lambda m: m[1] or rb"\ufffd", data))
-
-
-def offered(offer: Offer, tool: str) -> bool:
-    prefixes = tuple(f"{re.sub(r'[^A-Za-z0-9_-]', '_', server)}_" for server in offer.mcp)
-    own = tool.startswith("opencode_")
-    return our_name(tool) in offer.tools or (tool.startswith(prefixes) and not own)
+NOTHING = Offer(AGENT, (), (), (), None, None)
+# opencode asks about these unbidden, and the gate has judged them by then.
+JUDGED = ("external_directory", "doom_loop")
 
 
 class Adapter(ABC):
     """One running server. Methods named `on_*` answer the relay's hooks."""
 
-    events_path: str
-    url: str
+    grace: float  # seconds for the server to end by itself
 
     def __init__(self, started: Started, places: Places, gate: Gate) -> None:
         self.started, self.places, self.gate = started, places, gate
+        self.link = Link(started.password, lambda hook: getattr(self, f"on_{hook}"))
         self.exited = asyncio.Event()
-        self._reported: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self.reported: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._entered: dict[Path, asyncio.Task[None]] = {}
         self._tickets: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._tasks: set[asyncio.Task[Any]] = set()
-        self._relays: list[asyncio.StreamWriter] = []
-        self._hearing = asyncio.Event()
-        self._http = aiohttp.ClientSession(
-            headers={"Authorization": aiohttp.encode_basic_auth("opencode", started.password)},
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(total=START_SECONDS),
-        )
+        self._probes: dict[str, asyncio.Event] = {}
 
     @abstractmethod
     async def load_relay(self, directory: Path) -> None:
         """Makes opencode load its plugins there. Raises `Problem` where ours failed."""
-
-    @abstractmethod
-    def take(self, event: Json) -> None:
-        """Tells the gate what one event means."""
 
     @abstractmethod
     async def models(self) -> tuple[list[Model], str | None]:
@@ -95,7 +56,10 @@ class Adapter(ABC):
         """The names of the user's MCP servers, and of their skills."""
 
     @abstractmethod
-    async def create(self, directory: Path, title: str, model: str, offer: Offer) -> str: ...
+    async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str: ...
+
+    @abstractmethod
+    async def delete(self, session: str) -> None: ...
 
     @abstractmethod
     async def prompt(self, session: str, letter: Letter, model: str) -> None: ...
@@ -122,39 +86,63 @@ class Adapter(ABC):
         """The whole command line and environment of the TUI on a session."""
 
     async def open(self) -> None:
-        path = self.places.sockets / "gate"
-        self._gate = await asyncio.start_unix_server(self._serve, path, limit=MAX_LINE)
+        await self.link.listen(self.places.sockets / "gate")
         output = asyncio.StreamReader()
         await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(output), self.started.process.stdout
         )
         address: asyncio.Future[str | None] = asyncio.Future()
-        self.spawn(self._read_output(output, address))
-        await asyncio.wait([address], timeout=START_SECONDS)
+        self.link.spawn(self._read_output(output, address))
+        await asyncio.wait([address], timeout=PATIENCE)
         if not (url := address.done() and address.result()):
             raise Problem(
                 f"{self.started.program} did not start its server. Its own words are at the end "
                 f"of {self.places.log}. Check that `opencode` itself starts in this folder."
             )
-        self.url = url
-        self.spawn(self._follow())
+        self.link.url = url
         await self.enter(self.places.project)
+        if not self.started.program.tested:
+            await self._prove()
+
+    async def _read_output(
+        self, output: asyncio.StreamReader, address: asyncio.Future[str | None]
+    ) -> None:
+        while data := await output.read(2**16):
+            if not address.done() and (found := re.search(rb"http://[\d.]+:\d+", data)):
+                address.set_result(found[0].decode())
+        if not address.done():
+            address.set_result(None)
+        self.exited.set()
 
     async def enter(self, directory: Path) -> None:
         """Returns once the relay has reported in for that directory."""
         if directory not in self._entered:
-            self._entered[directory] = self.spawn(self._enter(directory))
+            self._entered[directory] = self.link.spawn(self._enter(directory))
         await asyncio.shield(self._entered[directory])
 
     async def _enter(self, directory: Path) -> None:
         await self.load_relay(directory)
         try:
-            async with asyncio.timeout(5):
-                await self._reported[str(directory)].wait()
-            async with asyncio.timeout(START_SECONDS):
-                await self._hearing.wait()
+            await asyncio.wait_for(self.reported[str(directory)].wait(), 3)
         except TimeoutError:
             raise self.no_relay("it never reported in") from None
+
+    async def _prove(self) -> None:
+        """An untested version must show that it asks before a request. The relay refuses it."""
+        models, default = await self.models()
+        if not models:
+            return
+        model = default or models[0].id
+        session = await self.new_session(self.places.project, "Relay check", model, NOTHING)
+        self._probes[session] = asked = asyncio.Event()
+        try:
+            await self.prompt(session, Letter(secrets.token_hex(12), "Say one word."), model)
+            await asyncio.wait_for(asked.wait(), 20)
+        except TimeoutError:
+            raise self.no_relay("it was not asked before a test request") from None
+        finally:
+            await self.interrupt(session)
+            await self.delete(session)
 
     def no_relay(self, why: str) -> Problem:
         return Problem(
@@ -163,40 +151,23 @@ class Adapter(ABC):
             "plugins, then run `buzhen-tui doctor`."
         )
 
+    async def create(self, directory: Path, title: str, model: str, offer: Offer) -> str:
+        await self.enter(directory)
+        return await self.new_session(directory, title, model, offer)
+
     async def close(self) -> None:
-        for relay in self._relays:
-            relay.close()
-        self._gate.close()
+        self.link.hang_up()
         process = self.started.process
         assert process.stdin
         process.stdin.close()
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.exited.wait(), 3)
+            await asyncio.wait_for(self.exited.wait(), self.grace)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(process.pid, signal.SIGKILL)
         await asyncio.to_thread(process.wait)
-        for task in self._tasks:
-            task.cancel()
         for ticket in self.places.sockets.glob("*.ticket"):
             ticket.unlink()
-        await self._http.close()
-
-    def spawn(self, work: Any) -> asyncio.Task[Any]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def call(self, method: str, path: str, body: Any = None, **query: str) -> Any:
-        try:
-            async with self._http.request(method, self.url + path, json=body, params=query) as got:
-                data = await got.read()
-        except (aiohttp.ClientError, TimeoutError, RuntimeError) as error:
-            raise Lost(f"opencode did not answer ({type(error).__name__}).") from None
-        if not got.ok:
-            said = data.decode(errors="replace")[:400]
-            raise Problem(f"opencode answered {method} {path} with {got.status}: {said}")
-        return decode(data) if data else None
+        await self.link.close()
 
     def allow_command(self, session: str, call: str, command: str, launch: Launch) -> None:
         self._tickets[session][call] = tickets.clause(command, launch.argv, launch.env)
@@ -214,73 +185,45 @@ class Adapter(ABC):
         """A proxy must not see the password on its way to loopback."""
         env = self.started.env
         direct = ",".join(filter(None, [env.get("NO_PROXY") or env.get("no_proxy"), "127.0.0.1"]))
-        return env | {"NO_PROXY": direct, "no_proxy": direct, "OPENCODE_DISABLE_AUTOUPDATE": "1"}
+        return env | self.started.restraints | {"NO_PROXY": direct, "no_proxy": direct}
+
+    def offer(self, session: str) -> Offer:
+        return NOTHING if session in self._probes else self.gate.offer(session)
+
+    async def request(self, session: str, model: str, kind: str, size: int, fresh: int) -> None:
+        if session in self._probes:
+            self._probes[session].set()
+        if session in self._probes or kind not in ("primary", "compaction"):
+            raise Refusal("Only a lane's own steps are sent from here.")
+        await self.gate.request(session, model, size, fresh, kind == "compaction")
+
+    async def admit(self, session: str, call_id: str, tool: str, arguments: Any) -> Call:
+        if not offered(self.offer(session), tool):
+            raise Refusal(f"This role has no `{tool}` tool. Use the tools that you were offered.")
+        call = read_call(call_id, tool, arguments)
+        await self.gate.before(session, call)
+        return call
+
+    async def screen(
+        self, session: str, call: str, text: str, failed: bool, found: list[Match]
+    ) -> str | None:
+        """A tool's result as the model may see it, or None where that is as it stands."""
+        self.revoke(session, call)
+        shown = text
+        paths = {path for path, _, _ in found}
+        if hidden := {path for path in paths if not self.gate.may_read(session, path)}:
+            kept = (f"{path}:{n}: {line.rstrip()}" for path, n, line in found if path not in hidden)
+            shown = "\n".join(kept) or "No matches found"
+        shown = await self.gate.after(session, call, shown, failed=failed)
+        return None if shown == text else shown
 
     async def on_hello(self, directory: str) -> Json:
-        self._reported[directory].set()
+        self.reported[directory].set()
         return {"tools": self.gate.tools(), "silence": SILENCE_MS}
+
+    async def on_permit(self, session: str, action: str, resources: list[str]) -> None:
+        if action not in JUDGED:
+            await self.gate.permit(session, action, resources)
 
     async def on_run(self, session: str, tool: str, input: Any) -> str:
         return await self.gate.run(session, tool, input)
-
-    async def _read_output(
-        self, output: asyncio.StreamReader, address: asyncio.Future[str | None]
-    ) -> None:
-        while data := await output.read(2**16):
-            if not address.done() and (found := re.search(rb"http://[\d.]+:\d+", data)):
-                address.set_result(found[0].decode())
-        if not address.done():
-            address.set_result(None)
-        self.exited.set()
-
-    async def _follow(self) -> None:
-        timeout = aiohttp.ClientTimeout(sock_read=QUIET_SECONDS)
-        while not self.exited.is_set():
-            with suppress(aiohttp.ClientError, TimeoutError):
-                async with self._http.get(self.url + self.events_path, timeout=timeout) as stream:
-                    stream.raise_for_status()
-                    if self._hearing.is_set():
-                        self.gate.stale(False)
-                    self._hearing.set()
-                    await self._read_events(stream.content)
-            self.gate.stale(True)
-            await asyncio.sleep(0.2)
-
-    async def _read_events(self, content: aiohttp.StreamReader) -> None:
-        pending = bytearray()
-        async for data in content.iter_any():
-            pending += data
-            if b"\n" in data:
-                *lines, pending = pending.split(b"\n")
-                for line in lines:
-                    if line.startswith(b"data:"):
-                        try:
-                            self.take(decode(bytes(line[5:])))
-                        except Exception:
-                            log.exception("an event could not be read")
-
-    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._relays.append(writer)
-        with suppress(ConnectionError, asyncio.IncompleteReadError, asyncio.CancelledError):
-            while True:
-                number, hook, body = decode(await reader.readuntil())
-                self.spawn(self._answer(writer, number, getattr(self, f"on_{hook}"), body))
-        writer.close()
-
-    async def _answer(
-        self,
-        writer: asyncio.StreamWriter,
-        number: int,
-        hook: Callable[..., Awaitable[Any]],
-        body: Json,
-    ) -> None:
-        answer = refusal = None
-        try:
-            answer = await hook(**body)
-        except (Refusal, Problem) as error:
-            refusal = str(error)
-        except Exception:
-            log.exception("the gate failed")
-            refusal = "The gate could not judge this, so it did not run."
-        if not writer.is_closing():
-            writer.write(msgspec.json.encode((number, answer, refusal)) + b"\n")

@@ -386,3 +386,10 @@ def installed_agents(env: Mapping[str, str]) -> dict[str, str | None]:
                 fields = re.findall(r"""(?m)^(model|variant):[ \t]*["']?([^\s"']+)""", head)
                 found[path.stem] = _model_of(dict(fields)) or found.get(path.stem)
     return {name: model for name, model in found.items() if name.startswith("bz-")}
+
+
+def recent_models(env: Mapping[str, str]) -> list[Any]:
+    """What the user last chose in line 1's TUI, the latest first."""
+    kept = _readable([folders(env)[2] / "model.json"])
+    refs = (_mapping(ref) for document in kept for ref in _items(document.get("recent")))
+    return [ref for ref in refs if ref.keys() >= {"providerID", "modelID"}]

@@ -1,19 +1,23 @@
 """The adapter for opencode 2."""
 
 import asyncio
-import secrets
+import logging
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from buzhen_tui.core.errors import Refusal
+import aiohttp
+
 from buzhen_tui.core.models import Model
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.results import Entry
 from buzhen_tui.opencode import config
 from buzhen_tui.opencode import line2_json as read
-from buzhen_tui.opencode.adapter import SHELL_TOOL, Adapter, Json, offered
-from buzhen_tui.opencode.calls import describe, read_call
+from buzhen_tui.opencode.adapter import Adapter
+from buzhen_tui.opencode.calls import describe
+from buzhen_tui.opencode.link import PATIENCE, Json, decode
+from buzhen_tui.opencode.offers import SHELL, SHELL_FIELDS, has_skill, offered
 from buzhen_tui.opencode.port import (
     Declined,
     Ended,
@@ -26,56 +30,40 @@ from buzhen_tui.opencode.port import (
     Streamed,
 )
 from buzhen_tui.opencode.program import AGENT, Started
+from buzhen_tui.opencode.shapes import usage
 
+log = logging.getLogger(__name__)
 OURS = "msg_bz"
-SHELL_INPUT = {
-    "type": "object",
-    "properties": {
-        "command": {"type": "string"},
-        "workdir": {"type": "string"},
-        "timeout": {"type": "integer"},
-    },
-    "required": ["command"],
-}
+QUIET_SECONDS = 35  # more than two of the event stream's heartbeats
 
 
 class Line2(Adapter):
-    events_path = "/api/event"
+    grace = 3
 
     def __init__(self, started: Started, places: Places, gate: Gate) -> None:
         super().__init__(started, places, gate)
         self._unheard: defaultdict[str, set[str]] = defaultdict(set)
         self._tools: dict[str, str] = {}  # the name, then the line, of each call under way
-        self._probes: dict[str, asyncio.Event] = {}
+        self._hearing = asyncio.Event()
 
     async def _list(self, what: str, directory: Path | None = None) -> Any:
         where = {"location[directory]": str(directory or self.places.project)}
-        answer = await self.call("GET", f"/api/{what}", None, **where)
+        answer = await self.link.call("GET", f"/api/{what}", None, where)
         return answer if isinstance(answer, list) else answer.get("data")
 
     async def load_relay(self, directory: Path) -> None:
+        if directory == self.places.project:
+            self.link.spawn(self._follow())
         # Listing agents waits for the plugins; listing plugins does not.
         await self._list("agent", directory)
-        if not self._reported[str(directory)].is_set():
+        if not self.reported[str(directory)].is_set():
             for plugin in await self._list("plugin", directory):
                 if "relay" in str(plugin["source"]) and plugin["state"]["status"] == "failed":
                     raise self.no_relay(str(plugin["state"].get("error", "it failed"))[:200])
-        if not self.started.program.tested:
-            await self._prove(directory)
-
-    async def _prove(self, directory: Path) -> None:
-        """An untested version must show that it asks before a request. The relay refuses it."""
-        new = {"title": "Relay check", "agent": AGENT, "location": {"directory": str(directory)}}
-        session = (await self.call("POST", "/api/session", new))["data"]["id"]
-        self._probes[session] = asked = asyncio.Event()
-        letter = {"id": OURS + secrets.token_hex(12), "text": "Answer with one word."}
         try:
-            await self.call("POST", f"/api/session/{session}/prompt", letter)
-            await asyncio.wait_for(asked.wait(), 10)
+            await asyncio.wait_for(self._hearing.wait(), PATIENCE)
         except TimeoutError:
-            raise self.no_relay("it was not asked before a test request") from None
-        finally:
-            await self.call("DELETE", f"/api/session/{session}")
+            raise self.no_relay("its events never came") from None
 
     async def models(self) -> tuple[list[Model], str | None]:
         listed, default = await asyncio.gather(self._list("model"), self._list("model/default"))
@@ -88,14 +76,11 @@ class Line2(Adapter):
         servers, skills = await asyncio.gather(self._list("mcp"), self._list("skill"))
         return [server["name"] for server in servers], [skill["id"] for skill in skills]
 
-    async def create(self, directory: Path, title: str, model: str, offer: Offer) -> str:
-        await self.enter(directory)
+    async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str:
         # Denies only: a session's `allow` would beat the user's own `deny`.
         skills = [s["id"] for s in await self._list("skill", directory)] if offer.skills else ["*"]
         denied = [("execute", "*"), ("subagent", "*")]
-        denied += [
-            ("skill", s) for s in skills if s not in offer.skills and "*" not in offer.skills
-        ]
+        denied += [("skill", skill) for skill in skills if not has_skill(offer, skill)]
         new = {
             "title": title,
             "agent": AGENT,
@@ -103,26 +88,31 @@ class Line2(Adapter):
             "location": {"directory": str(directory)},
             "permissions": [{"action": a, "resource": r, "effect": "deny"} for a, r in denied],
         }
-        return str((await self.call("POST", "/api/session", new))["data"]["id"])
+        return str((await self.link.call("POST", "/api/session", new))["data"]["id"])
+
+    async def delete(self, session: str) -> None:
+        await self.link.call("DELETE", f"/api/session/{session}")
 
     async def prompt(self, session: str, letter: Letter, model: str) -> None:
         files = [{"uri": Path(file).as_uri(), "name": Path(file).name} for file in letter.files]
         body = {"id": OURS + letter.id, "text": letter.text, "files": files}
         self._unheard[session].add(OURS + letter.id)
-        await self.call("POST", f"/api/session/{session}/prompt", body)
+        await self.link.call("POST", f"/api/session/{session}/prompt", body)
 
     async def switch(self, session: str, model: str) -> None:
-        await self.call("POST", f"/api/session/{session}/model", {"model": read.model_ref(model)})
+        await self.link.call(
+            "POST", f"/api/session/{session}/model", {"model": read.model_ref(model)}
+        )
 
     async def interrupt(self, session: str) -> None:
-        await self.call("POST", f"/api/session/{session}/interrupt", {})
+        await self.link.call("POST", f"/api/session/{session}/interrupt", {})
 
     async def _messages(self, session: str, last: int, **query: str) -> list[Json]:
         found: list[Json] = []
         while len(found) < last:
             limit = min(last - len(found), 200)
-            page = await self.call(
-                "GET", f"/api/session/{session}/message", None, limit=str(limit), **query
+            page = await self.link.call(
+                "GET", f"/api/session/{session}/message", None, {"limit": str(limit), **query}
             )
             found += page["data"]
             if len(page["data"]) < limit or not page["cursor"].get("next"):
@@ -131,11 +121,11 @@ class Line2(Adapter):
         return found[::-1]
 
     async def recap(self, session: str) -> Recap:
-        busy = session in (await self.call("GET", "/api/session/active"))["data"]
+        busy = session in (await self.link.call("GET", "/api/session/active"))["data"]
         messages = await self._messages(session, 20)
         unheard = False
         if not busy:
-            unheard = bool((await self.call("GET", f"/api/session/{session}/inbox"))["data"])
+            unheard = bool((await self.link.call("GET", f"/api/session/{session}/inbox"))["data"])
             self._unheard.pop(session, None)
         return read.recap(messages, busy=busy, unheard=unheard)
 
@@ -144,7 +134,7 @@ class Line2(Adapter):
 
     async def requests(self, sessions: int) -> list[str]:
         where = {"directory": str(self.places.project), "limit": "200"}
-        listed = (await self.call("GET", "/api/session", None, **where))["data"]
+        listed = (await self.link.call("GET", "/api/session", None, where))["data"]
         theirs = [s["id"] for s in listed if s.get("agent") != AGENT and "parentID" not in s]
         firsts = await asyncio.gather(
             *(self._messages(s, 1, type="user", order="asc") for s in theirs[:sessions])
@@ -152,10 +142,36 @@ class Line2(Adapter):
         return [message["text"] for first in firsts for message in first]
 
     def pane(self, session: str) -> Launch:
-        argv = [self.started.program.path, "--server", self.url, "-s", session]
+        argv = [self.started.program.path, "--server", self.link.url, "-s", session]
         return Launch(argv, self.tui_env() | {"OPENCODE_PASSWORD": self.started.password})
 
-    def take(self, event: Json) -> None:
+    async def _follow(self) -> None:
+        url, timeout = f"{self.link.url}/api/event", aiohttp.ClientTimeout(sock_read=QUIET_SECONDS)
+        while not self.exited.is_set():
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with self.link.http.get(url, timeout=timeout) as stream:
+                    stream.raise_for_status()
+                    if self._hearing.is_set():
+                        self.gate.stale(False)
+                    self._hearing.set()
+                    await self._read_events(stream.content)
+            self.gate.stale(True)
+            await asyncio.sleep(0.2)
+
+    async def _read_events(self, content: aiohttp.StreamReader) -> None:
+        pending = bytearray()
+        async for data in content.iter_any():
+            pending += data
+            if b"\n" in data:
+                *lines, pending = pending.split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data:"):
+                        try:
+                            self._take(decode(bytes(line[5:])))
+                        except Exception:
+                            log.exception("an event could not be read")
+
+    def _take(self, event: Json) -> None:
         data, kind = event.get("data", {}), event["type"].removeprefix("session.")
         if not (session := data.get("sessionID")):
             return
@@ -172,7 +188,7 @@ class Line2(Adapter):
             case ["tool", *_]:
                 self._take_tool(session, kind, data)
             case ["step", "ended" | "failed"]:
-                self.gate.hear(session, Stepped(data["assistantMessageID"], read.usage(data)))
+                self.gate.hear(session, Stepped(data["assistantMessageID"], usage(data)))
             case ["retry", "scheduled"]:
                 self.gate.hear(session, Declined())
             case ["inbox", "enqueued"] if data["item"]["type"] == "user":
@@ -204,25 +220,20 @@ class Line2(Adapter):
             self._unheard[session].add(id)
 
     async def on_offer(self, session: str, tools: list[str]) -> Json:
-        probe = session in self._probes
-        offer = Offer(AGENT, (), (), (), None, None) if probe else self.gate.offer(session)
-        rewrite: Json = {"shell": {"description": SHELL_TOOL, "input": SHELL_INPUT}}
+        offer = self.offer(session)
         return {
             "system": offer.system,
             "drop": "When you create a worktree",  # about `execute`, which no lane has
             "tools": [tool for tool in tools if offered(offer, tool)],
-            "rewrite": rewrite | ({"report": {"input": offer.report}} if offer.report else {}),
+            "rewrite": {"shell": SHELL}
+            | ({"report": {"input": offer.report}} if offer.report else {}),
             "options": {} if offer.temperature is None else {"temperature": offer.temperature},
         }
 
     async def on_request(
         self, session: str, model: Json, kind: str, size: int = 0, fresh: int = 0
     ) -> None:
-        if session in self._probes:
-            self._probes[session].set()
-        if session in self._probes or kind not in ("primary", "compaction"):
-            raise Refusal("Only a lane's own steps are sent from here.")
-        await self.gate.request(session, read.model_id(model), size, fresh, kind == "compaction")
+        await self.request(session, read.model_id(model), kind, size, fresh)
 
     async def on_retry(self, session: str, error: Json) -> Json:
         if not error["type"].startswith("provider."):
@@ -230,27 +241,13 @@ class Line2(Adapter):
         return {"retry": True, "delay": await self.gate.fault(session, read.fault(error)) * 1000}
 
     async def on_before(self, session: str, id: str, tool: str, input: Any) -> Json | None:
-        if not offered(self.gate.offer(session), tool):
-            raise Refusal(f"This role has no `{tool}` tool. Use the tools that you were offered.")
-        call = read_call(id, tool, input)
-        await self.gate.before(session, call)
-        if call.command is None:
+        if (await self.admit(session, id, tool, input)).command is None:
             return None
         # A background command would outlive its turn, and its output would pass no gate.
-        return {name: input[name] for name in SHELL_INPUT["properties"] if name in input}
-
-    async def on_permit(self, session: str, action: str, resources: list[str]) -> None:
-        await self.gate.permit(session, action, resources)
+        return {name: input[name] for name in SHELL_FIELDS if name in input}
 
     async def on_after(
         self, session: str, id: str, text: str, failed: bool, found: list[Json] | None = None
     ) -> str | None:
-        self.revoke(session, id)
-        shown = text
-        paths = {match["entry"]["path"] for match in found or ()}
-        if hidden := {path for path in paths if not self.gate.may_read(session, path)}:
-            kept = [match for match in found or () if match["entry"]["path"] not in hidden]
-            lines = [f"{m['entry']['path']}:{m['line']}: {m['text'].rstrip()}" for m in kept]
-            shown = "\n".join(lines) or "No matches found"
-        shown = await self.gate.after(session, id, shown, failed=failed)
-        return None if shown == text else shown
+        matches = [(m["entry"]["path"], m["line"], m["text"]) for m in found or ()]
+        return await self.screen(session, id, text, failed, matches)

@@ -4,22 +4,12 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from typing import Any
 
-from buzhen_tui.core.ledger import Usage
-from buzhen_tui.core.models import Model, Price
+from buzhen_tui.core.models import Model
 from buzhen_tui.core.results import Entry
 from buzhen_tui.opencode.calls import describe
+from buzhen_tui.opencode.link import Json
 from buzhen_tui.opencode.port import Ended, Fault, Recap, Stepped
-
-Json = dict[str, Any]
-DETAIL = 2000
-LABELS = {
-    "rate-limit": "rate limited",
-    "transport": "no connection",
-    "invalid-output": "stream cut short",
-    "auth": "key refused",
-    "quota": "quota used up",
-    "invalid-request": "request refused",
-}
+from buzhen_tui.opencode.shapes import DETAIL, fault_of, price, usage
 
 
 def model_id(ref: Json) -> str:
@@ -30,14 +20,6 @@ def model_ref(model: str) -> Json:
     provider, _, rest = model.partition("/")
     name, _, variant = rest.partition("#")
     return {"providerID": provider, "id": name} | ({"variant": variant} if variant else {})
-
-
-def price(cost: Json) -> Price | None:
-    """opencode gives zeros for a subscription or a missing price as well as for a free model."""
-    if not (cost.get("input") or cost.get("output")):
-        return None
-    cache = cost.get("cache", {})
-    return Price(cost["input"], cost["output"], cache.get("read", 0), cache.get("write", 0))
 
 
 def model(info: Json, warm: Container[str]) -> Model:
@@ -54,22 +36,9 @@ def model(info: Json, warm: Container[str]) -> Model:
     )
 
 
-def usage(step: Json) -> Usage | None:
-    if not (tokens := step.get("tokens")):
-        return None
-    cache = tokens["cache"]
-    counts = tokens["input"], tokens["output"], tokens["reasoning"], cache["read"], cache["write"]
-    return Usage(*(int(count) for count in counts), cost=step.get("cost", 0))  # type: ignore[misc]
-
-
 def fault(error: Json) -> Fault:
-    kind = error["type"].removeprefix("provider.")
-    label = LABELS.get(kind, "provider error")
     after = error["retryAfterMs"] / 1000 if "retryAfterMs" in error else None
-    if kind in ("auth", "quota"):
-        return Fault("account", label, error["message"])
-    passing = kind in ("rate-limit", "internal", "transport", "invalid-output", "timeout")
-    return Fault("passing" if passing else "rejected", label, error["message"], after)
+    return fault_of(error["type"].removeprefix("provider."), error["message"], after)
 
 
 def part_id(kind: str, event: Json) -> str:

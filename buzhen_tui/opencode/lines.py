@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 def adapter_for(started: Started, places: Places, gate: Gate) -> "Adapter":
     # Imported here: aiohttp then loads while opencode starts, and `status` never waits for it.
+    from buzhen_tui.opencode.line1 import Line1
     from buzhen_tui.opencode.line2 import Line2
 
-    return Line2(started, places, gate)
+    return (Line1 if started.program.line == 1 else Line2)(started, places, gate)

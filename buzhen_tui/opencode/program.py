@@ -5,6 +5,7 @@ import os
 import re
 import secrets
 import shutil
+import socket
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
@@ -41,6 +42,7 @@ class Started(NamedTuple):
     process: "subprocess.Popen[bytes]"
     password: str
     env: dict[str, str]  # the user's, without what we added
+    restraints: dict[str, str]  # what we add for its TUI too
 
 
 def find(env: Mapping[str, str], state: Path) -> Program:
@@ -94,7 +96,11 @@ def _additions(line: int, relay: Path, shell: Path, theirs: Mapping[str, Any]) -
     else:
         ours["agents"] = {AGENT: agent[AGENT] | {"system": AGENT}}
     if line == 1:
-        return ours | {"plugin": [(relay / "line1.js").as_uri()], "snapshot": False}
+        return ours | {
+            "plugin": [(relay / "line1.js").as_uri()],
+            "snapshot": False,
+            "experimental": {"continue_loop_on_deny": True},
+        }
     return ours | {
         "plugin" if "plugin" in theirs else "plugins": [str(relay)],
         "snapshots": False,
@@ -102,8 +108,16 @@ def _additions(line: int, relay: Path, shell: Path, theirs: Mapping[str, Any]) -
     }
 
 
+def _listening(line: int) -> list[str]:
+    if line == 2:
+        return ["--stdio", "--port", "0"]
+    # For port 0 line 1 takes 4096, where the user's own server expects to listen.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return ["--hostname", "127.0.0.1", "--port", str(free.getsockname()[1])]
+
+
 def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> Started:
-    """The server ends when its standard input closes, and so with the engine."""
+    """The server ends with the engine: line 2 as its input closes, line 1 by its relay."""
     program = find(env, places.state)
     # A copy, so that neither an upgrade nor a lane can change the relay under a running server.
     relay = places.state / "relay"
@@ -120,15 +134,16 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
         "OPENCODE_SERVER_USERNAME": "opencode",
         "OPENCODE_SERVER_PASSWORD": password,
         "OPENCODE_CONFIG_CONTENT": json.dumps(_merged(theirs, ours)),
-        "OPENCODE_DISABLE_AUTOUPDATE": "1",
-    } | ({} if project_config else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"})
-    how = ["--stdio"] if program.line == 2 else ["--hostname", "127.0.0.1"]
+    }
+    restraints = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+    if not project_config:
+        restraints["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
     process = subprocess.Popen(
-        [program.path, "serve", *how, "--port", "0"],
+        [program.path, "serve", *_listening(program.line)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         cwd=places.project,
-        env={**env, **added},
+        env={**env, **added, **restraints},
         start_new_session=True,
     )
-    return Started(program, process, password, dict(env))
+    return Started(program, process, password, dict(env), restraints)

@@ -5,8 +5,9 @@ import readline from "node:readline"
 const waiting = new Map()
 let asked = 0
 let gone = null
+let silence
 
-const socket = net.connect(process.env.BUZHEN_GATE)
+export const socket = net.connect(process.env.BUZHEN_GATE)
 const hangUp = () => {
   gone = new Error("The buzhen-tui engine is gone, so nothing may run.")
   for (const { reject } of waiting.values()) reject(gone)
@@ -25,6 +26,31 @@ export function ask(hook, body) {
     waiting.set(++asked, { resolve, reject })
     socket.write(JSON.stringify([asked, hook, body]) + "\n")
   })
+}
+
+export function tell(hook, body) {
+  if (!gone) socket.write(JSON.stringify([null, hook, body]) + "\n")
+}
+
+// Reports in, and returns the engine's own tools.
+export async function hello(directory) {
+  const welcome = await ask("hello", { directory })
+  silence = welcome.silence
+  return welcome.tools
+}
+
+// Ends a connection that has gone silent. opencode's own setting cannot be added to every provider.
+export function watched(response) {
+  if (!response.ok || !response.body) return response
+  const reader = response.body.getReader()
+  return new Response(new ReadableStream({
+    async pull(stream) {
+      const timer = setTimeout(() => reader.cancel(), silence)
+      const { done, value } = await reader.read().finally(() => clearTimeout(timer))
+      done ? stream.close() : stream.enqueue(value)
+    },
+    cancel: (reason) => reader.cancel(reason),
+  }), response)
 }
 
 // Bytes of text in a part of a request. A picture or a PDF counts as a page of text, not as its base64.

@@ -1,8 +1,7 @@
 // opencode 2: puts each model request and tool call to the engine, and waits for its answer.
-import { ask, weigh } from "./engine.js"
+import { ask, hello, watched, weigh } from "./engine.js"
 
 const weights = new Map()
-let silence = 180_000
 
 async function shape(step) {
   const offer = await ask("offer", { session: step.sessionID, tools: Object.keys(step.tools) })
@@ -15,21 +14,6 @@ async function shape(step) {
   const replied = step.messages.findLastIndex((message) => message.role === "assistant")
   const size = weigh([step.system, step.tools, step.messages])
   weights.set(step.sessionID, { size, fresh: replied < 0 ? size : weigh(step.messages.slice(replied + 1)) })
-}
-
-// Ends a connection that has gone silent. opencode's own setting cannot be added to every provider.
-function watch(exchange) {
-  const { response } = exchange
-  if (!response.ok || !response.body) return
-  const reader = response.body.getReader()
-  exchange.response = new Response(new ReadableStream({
-    async pull(stream) {
-      const timer = setTimeout(() => reader.cancel(), silence)
-      const { done, value } = await reader.read().finally(() => clearTimeout(timer))
-      done ? stream.close() : stream.enqueue(value)
-    },
-    cancel: (reason) => reader.cancel(reason),
-  }), response)
 }
 
 export default {
@@ -57,7 +41,7 @@ export default {
     await ctx.session.hook("context", shape)
     await ctx.session.hook("compaction", shape)
     await ctx.session.hook("title", (title) => { title.result = "A lane of buzhen-tui" })
-    await ctx.session.hook("http.response", watch)
+    await ctx.session.hook("http.response", (exchange) => { exchange.response = watched(exchange.response) })
     await ctx.session.hook("prompt", ({ sessionID: session, messageID: id, prompt }) =>
       ask("prompt", { session, id, directory, text: prompt.text }))
     await ctx.session.hook("retry", async (retry) => {
@@ -71,10 +55,9 @@ export default {
         .then(() => ({ effect: "allow" }), ({ message }) => ({ effect: "deny", message })))
     })
 
-    const welcome = await ask("hello", { directory })
-    silence = welcome.silence
+    const tools = await hello(directory)
     await ctx.tool.transform((editor) => {
-      for (const tool of welcome.tools) {
+      for (const tool of tools) {
         const execute = async (input, { sessionID: session }) =>
           ({ content: await ask("run", { session, tool: tool.name, input }) })
         editor.remove(tool.name)
