@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from unittest import mock
 
@@ -207,10 +208,8 @@ class World:
         places = self.places
         if line := launch.dial(places):
             line.close()
-            try:
+            with suppress(AssertionError, OSError, ValueError):
                 self.ask("Shutdown")
-            except (AssertionError, OSError, ValueError):
-                pass
         try:
             until(lambda: not self.processes(), "every process to end", 20)
         finally:

@@ -33,7 +33,9 @@ def text_of(args: Namespace) -> str:
     if text != "-":
         return text
     # A little more than the limit, so that the engine can refuse it without all being read.
-    return sys.stdin.buffer.read(MAX_PROMPT + 4).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    return (
+        sys.stdin.buffer.read(MAX_PROMPT + 4).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    )
 
 
 async def ask(prompt: str) -> str | None:

@@ -1,5 +1,6 @@
 """Task graphs, for plans and for delegated batches."""
 
+import heapq
 from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 
@@ -43,7 +44,7 @@ class BadTask(Problem):
 
 
 def ordered(tasks: Sequence[Task]) -> list[Task]:
-    """Each task after those it needs. Raises `BadTask` for a graph that cannot be run."""
+    """Each task after those it needs, and otherwise as given. Raises `BadTask` if there is none."""
     by_id: dict[str, Task] = {}
     for task in tasks:
         if task.id in by_id:
@@ -54,13 +55,23 @@ def ordered(tasks: Sequence[Task]) -> list[Task]:
             if need not in by_id:
                 others = (name for name in by_id if name != task.id)
                 raise BadTask(task, f"{task.id} needs an {unknown('task', need, others)}")
+    sorter = TopologicalSorter({task.id: task.needs for task in tasks})
     try:
-        return [by_id[i] for i in TopologicalSorter({t.id: t.needs for t in tasks}).static_order()]
+        sorter.prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         raise BadTask(
             by_id[cycle[0]], f"cycle: {' needs '.join(cycle)}. Remove one of these needs."
         ) from None
+    places = {task.id: place for place, task in enumerate(tasks)}
+    order: list[Task] = []
+    ready: list[int] = []
+    while sorter.is_active():
+        for task_id in sorter.get_ready():
+            heapq.heappush(ready, places[task_id])
+        order.append(tasks[heapq.heappop(ready)])
+        sorter.done(order[-1].id)
+    return order
 
 
 def chain_lengths(tasks: Sequence[Task]) -> dict[str, int]:

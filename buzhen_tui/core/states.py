@@ -14,9 +14,9 @@ MOVES: dict[State, set[State]] = {
     "running": {"queued", "waiting", "frozen", "done", "failed", "stopped"},
     "waiting": {"queued", "frozen", "done", "failed", "stopped"},
     "frozen": {"queued", "done", "failed", "stopped"},
-    "done": {"queued", "stopped"},
+    "done": {"queued", "failed", "stopped"},
     "failed": {"queued"},
-    "stopped": {"queued", "done"},
+    "stopped": {"queued", "done", "failed"},
 }
 HELD: tuple[State, ...] = ("waiting", "frozen", "stopped")
 

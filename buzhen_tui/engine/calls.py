@@ -159,7 +159,10 @@ class Calls:
         return paths
 
     async def after(self, turn: Turn, call: str, text: str, *, failed: bool) -> str:
-        if failed and (pending := turn.calls.get(call)) and pending.offline:
+        if pending := turn.calls.get(call):
+            text += self.e.shell.sweep(self.board.lane(turn.lane).run, pending.absent)
+            pending.absent = []
+        if failed and pending and pending.offline:
             text = await self.e.shell.offer_network(turn, pending.call, text)
         self.finish(turn, call, text, failed=failed)
         return self.e.runs.mask(self.board.lane(turn.lane).run, text)

@@ -26,7 +26,11 @@ class Control:
         self.e, self.board = engine, engine.board
 
     def _family(self, lane: Lane) -> list[Lane]:
-        return [lane, *(x for x in self.board.of(lane.run, Lane) if x.parent == lane.id)]
+        family = {lane.id: lane}
+        for other in self.board.of(lane.run, Lane):  # oldest first, so a parent before its own
+            if other.parent in family:
+                family[other.id] = other
+        return list(family.values())
 
     def stop(self, row_id: str | None, reason: str = BY_USER) -> list[str]:
         if row_id is None:
@@ -73,7 +77,9 @@ class Control:
         for run in [run for run in self.board.runs.values() if run.state not in ("done", "failed")]:
             self.board.show(run, clock=Clock(run.clock.read(alive)))
             for lane in self.board.of(run.id, Lane):
-                self.e.budget.keep_estimate(self.board.show(lane, clock=Clock(lane.clock.read(alive))))
+                self.e.budget.keep_estimate(
+                    self.board.show(lane, clock=Clock(lane.clock.read(alive)))
+                )
             lanes = self.board.of(run.id, Lane)
             self.board.show(run, used=ledger.total(lane.used for lane in lanes))
             if any(lane.state == "running" for lane in lanes):

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
+from buzhen_tui.core.models import base_of
 from buzhen_tui.core.records import Item, Lane, Limits, Mode, Run, Tier
 from buzhen_tui.core.results import Options
 from buzhen_tui.core.words import gist
@@ -47,7 +48,7 @@ async def together(steps: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
 
 class Flow:
     def __init__(self, engine: "Engine", run: str, prefix: str, text: str, setup: Setup) -> None:
-        self.e, self.id, self.text, self._prefix = engine, run, text, prefix
+        self.e, self.id, self.text, self.name = engine, run, text, prefix
         self._setup = setup
 
     @property
@@ -69,11 +70,11 @@ class Flow:
     def under(self, name: str) -> "Flow":
         """The same run, with keys of its own: for a task, a phase or a round."""
         inner = copy.copy(self)
-        inner._prefix = self._key(name)
+        inner.name = self._key(name)
         return inner
 
     def _key(self, name: str) -> str:
-        return f"{self._prefix}/{name}"
+        return f"{self.name}/{name}"
 
     def recall(self, key: str, kind: type[T]) -> T | None:
         return self.e.journal.recall(self.id, self._key(key), kind)
@@ -109,6 +110,7 @@ class Flow:
         mode: Mode = "write",
         limits: Limits = Limits(),  # noqa: B008
         reason: str = "for other lanes",
+        avoid: Sequence[str] = (),
         **fields: Any,
     ) -> Lane:
         """A lane on the board, queued until it is told something. `mode` can only narrow."""
@@ -133,7 +135,10 @@ class Flow:
             blocked=True,
             limits=limits,
             allowance=limits,
-            fallbacks=tuple(fallbacks),
+            # A seat that moved to another model might sit twice, or judge its own work.
+            fallbacks=tuple(
+                m for m in fallbacks if not fields.get("optional") and base_of(m) not in avoid
+            ),
             **fields,
         )
         with self.e.journal.atomic():
@@ -187,17 +192,26 @@ class Flow:
             key, self.lane(key, agent, title, **fields), brief, report, check=check
         )
 
+    async def unstopped(self, lane: Lane) -> None:
+        await self.e.board.until(lane.id, lambda: self.e.board.lane(lane.id).state != "stopped")
+
     async def command(
-        self, key: str, command: str, lane: Lane | None = None, *, trusted: bool = False
+        self,
+        key: str,
+        command: str,
+        lane: Lane | None = None,
+        *,
+        mode: Mode = "write",
+        trusted: bool = False,
     ) -> Ran:
         """Runs under the guard; one that is `trusted` as if the user had approved it.
         Stopping `lane` ends it, and it starts again on resuming."""
         board = self.e.board
-        run = partial(self.e.shell.run, self.id, lane.id if lane else None, self._key(key), command, trusted)
+        run = partial(self.e.shell.run, self.id, lane.id if lane else None, command, mode, trusted)
         while (ran := self.recall(key, Ran)) is None:
             if lane is None:
                 return self.remember(key, await run())
-            await board.until(lane.id, lambda: board.lane(lane.id).state != "stopped")
+            await self.unstopped(lane)
             running = asyncio.create_task(run())
             stopped = asyncio.create_task(
                 board.until(lane.id, lambda: board.lane(lane.id).state == "stopped")

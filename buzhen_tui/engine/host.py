@@ -78,13 +78,18 @@ class Host:
 
     async def renew(self) -> None:
         """Brings trust and the list of models up to date."""
+        standing = Standing.of(self.e.places)
         try:
-            trusted = Standing.of(self.e.places).trusted()
+            trusted = standing.trusted()
         except Problem as problem:
             self.report(problem)
             raise
-        if self.server and (trusted != self.starter.trusting or not self.models):
-            await self.close()
+        if self.server:
+            # A new server costs each running lane its step, so only a change of trust forces one.
+            idle = not any(lane.state == "running" for lane in self.e.board.open_lanes.values())
+            stale = not self.models or self.starter.outdated(standing, self.server.started.env)
+            if trusted != self.starter.trusting or (stale and idle):
+                await self.close()
         if server := self.server:
             await self._read_models(server)
         await self.ready()

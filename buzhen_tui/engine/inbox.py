@@ -34,6 +34,7 @@ class Inbox:
         fields |= {"kind": kind, "text": text, "why": why, "choices": choices}
         item = Item(id=self.board.new_id(Item), run=run, lane=lane.id if lane else None, **fields)
         self.board.add(item)
+        self.e.lanes.schedule()
         self.e.runs.reckon_soon(run)
         self.e.on_notice(f"{item.lane or run} needs you: {self.reason(item)}")
         return item

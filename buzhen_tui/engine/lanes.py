@@ -2,12 +2,16 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
+from buzhen_tui.catalog.agents import ORCHESTRATOR
 from buzhen_tui.core import schedule
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import ENDED, Lane, State
+from buzhen_tui.core.states import HELD
 from buzhen_tui.core.words import gist
 from buzhen_tui.opencode.port import Letter
 
@@ -15,6 +19,7 @@ if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
 MAX_LANES = 256
+ANY_LANE = "lanes"  # woken after each move
 
 
 def letter(text: str, files: Sequence[str] = ()) -> Letter:
@@ -25,7 +30,9 @@ class Lanes:
     def __init__(self, engine: "Engine") -> None:
         self.e, self.board = engine, engine.board
         self.behind: dict[str, str] = {}  # a queued lane, and the lane that has its file
-        self.barred: dict[str, str] = {}  # roots in which no new writer starts, and why
+        self.writer_starts = 0
+        self._checking: dict[str, str] = {}  # by root, the lane whose check wants the tree quiet
+        self._turn_to_check: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._due = False
 
     def room(self) -> int:
@@ -73,6 +80,44 @@ class Lanes:
             self.board.change(lane, keeps=False, owned=() if lane.state in ENDED else lane.owned)
             self.schedule()
 
+    def writers_beside(self, lane: Lane) -> list[Lane]:
+        """The other lanes that may have left the same tree half edited."""
+        runs = self.board.runs
+        return [
+            other
+            for other in self.board.open_lanes.values()
+            if other.mode == "write"
+            and (other.session or other.state == "running")
+            and (other.owned or other.agent != ORCHESTRATOR)
+            and other.id != lane.id
+            and other.state not in ENDED
+            and not (other.blocked or other.id in self.behind)
+            and runs[other.run].root == runs[lane.run].root
+        ]
+
+    @asynccontextmanager
+    async def quiet_tree(self, lane: Lane) -> AsyncIterator[None]:
+        """Waits until no other writer is at work in the lane's tree, and keeps it so."""
+        root = self.board.run(lane.run).root
+        async with self._turn_to_check[root]:
+            self._checking[root] = lane.id
+            try:
+                await self.board.until(ANY_LANE, lambda: not self.writers_beside(lane))
+                yield
+            finally:
+                del self._checking[root]
+                self.schedule()
+
+    def _barred(self) -> dict[str, str]:
+        """A check that waits for the user holds nobody else back."""
+        checks = ((root, self.board.lane(lane)) for root, lane in self._checking.items())
+        return {
+            root: f"until the check of {lane.id} has had the tree to itself"
+            for root, lane in checks
+            if all(x.state not in HELD for x in (lane, *self.writers_beside(lane)))
+            and not self.e.inbox.of(lane.run, None)
+        }
+
     def schedule(self) -> None:
         if not self._due:
             self._due = True
@@ -89,13 +134,15 @@ class Lanes:
             self.board.runs,
             self.e.settings.parallel,
             self.e.faults.widths(),
-            self.barred,
+            self._barred(),
         )
         self.behind = {i: wait.behind for i, wait in decisions.items() if wait and wait.behind}
         for lane_id, wait in decisions.items():
             lane = lanes[lane_id]
             if wait is None:
+                self.writer_starts += lane.mode == "write"
                 self.e.turns.ensure(self.move(lane, "running", owned=lane.owned or lane.files))
             elif wait.reason != lane.reason:
                 self.board.show(lane, reason=wait.reason)
+        self.board.wake(ANY_LANE)
         self.e.runs.reckon_soon()

@@ -200,11 +200,22 @@ class Runs:
                 self.board.change(row, verdict=verdict, results=row.results + 1)
         self.reckon_soon(run)
 
+    def supersede(self, run: str, by: str) -> None:
+        """Ends a stopped run for good, so that resuming everything cannot do its work twice."""
+        with self.journal.atomic():
+            self.journal.remember(
+                run, "branches", [replace(b, over=True) for b in self.branches(run)]
+            )
+            self.journal.remember(run, "outcome", Outcome(False, reason=f"{by} took its place"))
+            self.board.change(self.board.run(run), verdict="failed")
+            self._give_up(run)
+        self.reckon_soon(run)
+
     def _give_up(self, run: str) -> None:
         """With no workflow to hear them, its lanes would spend for nothing or wait for ever."""
         for lane in self.board.of(run, Lane):
             self.e.lanes.release(lane)
-            if lane.state in ("queued", "running", "waiting", "frozen"):
+            if lane.state not in ("done", "failed"):
                 self.e.turns.halt(lane.id)
                 self.e.lanes.move(lane, "failed", "its run failed", step=None, batches=0)
         self.e.inbox.withdraw(run, None)

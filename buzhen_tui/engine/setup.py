@@ -78,10 +78,12 @@ class Setup:
         own = over(own, Limits(cost=usual.cost, steps=usual.steps))
         return over(over(over(own, limits(agent.tokens, agent.minutes)), task), lane_flags(options))
 
-    def run_limits(self, proposed: Limits, options: Options) -> Limits:
+    def run_limits(self, agents: Limits, options: Options) -> Limits:
+        """An agent's run budget can lower the settings', and a flag sets either way."""
         usual = self.settings.run
-        own = Limits(usual.tokens, usual.minutes * 60, usual.cost, usual.steps)
-        return over(over(own, proposed), run_flags(options))
+        tokens = min(usual.tokens, agents.tokens or usual.tokens)
+        seconds = min(usual.minutes * 60, agents.seconds or usual.minutes * 60)
+        return over(Limits(tokens, seconds, usual.cost, usual.steps), run_flags(options))
 
     def scope(self, root: Path, mode: Mode, document: str | None = None) -> Scope:
         places = self.e.places

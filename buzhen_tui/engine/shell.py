@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from buzhen_tui.core.errors import Refusal
-from buzhen_tui.core.records import Lane
+from buzhen_tui.core.records import Lane, Mode
 from buzhen_tui.core.words import plain, span
-from buzhen_tui.engine import strays
+from buzhen_tui.engine import planted, strays
 from buzhen_tui.engine.approvals import Ask
 from buzhen_tui.engine.turns import Pending, Turn
 from buzhen_tui.guard.commands import judge_command, written
@@ -159,9 +159,18 @@ class Shell:
         launch = await self._launch(order, self._mark(lane.id))
         server = await self.e.host.ready()
         await self.e.turns.admitted(turn)
+        pending.absent = planted.absent(scope.root)
         pending.offline = self.regime == "sandbox" and not order.env_files
         assert lane.session
         server.allow_command(lane.session, pending.call.id, order.command, launch)
+
+    def sweep(self, run: str, absent: list[Path]) -> str:
+        """Returns what to tell the model."""
+        moved = planted.remove(absent, self.e.places.state / "quarantine")
+        for name, where in moved.items():
+            self.e.audit("refusal", run, tool="shell", call=f"made {name}", moved_to=where)
+            self.e.on_notice(f"{name} appeared during a command of {run}. It was moved to {where}")
+        return "".join(f"\n{name} is protected, so it was taken out of the tree." for name in moved)
 
     async def _open_turn(self, turn: Turn) -> None:
         async with self._opening[turn.lane]:
@@ -179,6 +188,8 @@ class Shell:
             server.revoke(lane.session)
         if turn.commands and (interrupted or self.regime != "sandbox"):
             await asyncio.to_thread(strays.end, self._mark(lane.id))
+        for pending in turn.calls.values():
+            self.sweep(lane.run, pending.absent)
         if turn.commands and lane.mode != "read":
             owned = (*lane.files, *lane.claimed)
             await asyncio.to_thread(self.e.tracker.close_turn, lane.run, lane.id, owned)
@@ -209,10 +220,11 @@ class Shell:
             return f"{output}\n\n{refusal}"
         return f"Run again with the user's approval:\n{ran.output}" if ran else output
 
-    async def run(self, run: str, lane: str | None, key: str, command: str, trusted: bool) -> Ran:
+    async def run(self, run: str, lane: str | None, command: str, mode: Mode, trusted: bool) -> Ran:
         """A command of the engine's own, such as a task's `verify`, under the lanes' rules."""
         setup, root = await self.e.runs.setup(run), Path(self.board.run(run).root)
-        order = Order(run, lane, command, setup.scope(root, "write"), root, network=trusted)
+        order = Order(run, lane, command, setup.scope(root, mode), root, network=trusted)
+        key = f"command:{command}"  # one answer holds for each time that a check is repeated
         seconds = max(setup.settings.lane.minutes * 60, LANE_COMMAND_SECONDS)
         try:
             if not trusted:
@@ -229,7 +241,7 @@ class Shell:
     async def _execute(self, order: Order, seconds: float) -> Ran:
         mark = self._mark(f"{order.lane}/{secrets.token_hex(4)}")
         with self.e.runs.working(order.run):
-            launch = await self._launch(order, mark)
+            launch, absent = await self._launch(order, mark), planted.absent(order.scope.root)
             process = await asyncio.create_subprocess_exec(
                 *(*launch.argv, "-c", order.command),
                 cwd=order.cwd,
@@ -240,7 +252,10 @@ class Shell:
                 start_new_session=True,
             )
             output = bytearray()
-            ending = await self._collect(process, output, mark, seconds)
+            try:
+                ending = await self._collect(process, output, mark, seconds)
+            finally:
+                output += self.sweep(order.run, absent).encode()
         text = self.e.runs.mask(order.run, plain(output.decode(errors="replace")))[-KEPT_OUTPUT:]
         return Ran(not ending, f"{text}\n{ending}".strip())
 

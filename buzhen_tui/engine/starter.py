@@ -47,6 +47,7 @@ class Starter:
         self.places = places
         self.mark = f"{secrets.token_hex(8)}/"
         self.trusting = True  # whether the latest server reads the project's own config
+        self._read: object = None  # what it was started on
         self._early: program.Started | None = None
         self._undertaker = strays.undertaker(self.mark)
 
@@ -54,9 +55,15 @@ class Starter:
         if early := self._early:
             self._early = None
             return early
-        self.trusting = Standing.of(self.places).trusted()
+        standing = Standing.of(self.places)
+        self.trusting = standing.trusted()
+        self._read = standing.fingerprint, config.stamp(self.places.project, env)
         marked = {**env, strays.MARK: f"{self.mark}server/"}
         return program.start(self.places, marked, project_config=self.trusting)
+
+    def outdated(self, standing: Standing, env: Mapping[str, str]) -> bool:
+        """Whether a config has changed since the latest server read it."""
+        return self._read != (standing.fingerprint, config.stamp(self.places.project, env))
 
     def start_early(self) -> None:
         self._early = self.start(os.environ)

@@ -34,6 +34,7 @@ class Pending:
     call: Call
     seen: Seen | None = None
     written: list[str] = field(default_factory=list)
+    absent: list[Path] = field(default_factory=list)  # what its command must not make
     offline: bool = False  # a command that runs without the network
 
 
@@ -236,6 +237,10 @@ class Turns:
             if lane.step:
                 result = {"report": words if report is None else report}
                 journal.remember(lane.run, lane.step, result if done else {"failure": words})
+            elif (run := self.board.run(lane.run)).lead == lane.id:
+                # The conversation has moved on from whatever a workflow last said in this run.
+                journal.remember(run.id, "outcome", None)
+                self.board.change(run, verdict=None)
             if done:
                 journal.remember(lane.run, f"answer:{lane.id}", words)
                 lane = self.e.lanes.move(lane, "done", step=None, activity=summary)

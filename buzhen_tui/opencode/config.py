@@ -18,6 +18,7 @@ Rule = tuple[str, str, str]  # action, resource, effect
 
 MAX_BYTES = 2**20
 MAX_FILES = 2000
+RUNS_CODE = ("opencode.json", "opencode.jsonc", ".opencode")
 AGENT_FOLDERS = ("agents", "agent")
 MARK = "# Written by `buzhen-tui install`:"
 _CONFIGS = ("opencode.json", "opencode.jsonc")
@@ -336,10 +337,20 @@ def _readable(paths: Iterable[Path]) -> Iterator[dict[str, Any]]:
             yield _document(path)
 
 
-def _in_force(project: Path, env: Mapping[str, str]) -> list[dict[str, Any]]:
+def _paths(project: Path, env: Mapping[str, str]) -> list[Path]:
     paths = [folders(env)[0] / name for name in _CONFIGS]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
-    paths += [] if env.get("OPENCODE_DISABLE_PROJECT_CONFIG") else _project_configs(project)
+    return paths + ([] if env.get("OPENCODE_DISABLE_PROJECT_CONFIG") else _project_configs(project))
+
+
+def stamp(project: Path, env: Mapping[str, str]) -> list[tuple[Path, int]]:
+    """Changes with the files that a server reads only as it starts."""
+    paths = [*_paths(project, env), project / "AGENTS.md", folders(env)[0] / "AGENTS.md"]
+    return [(path, path.stat().st_mtime_ns) for path in paths if os.path.exists(path)]
+
+
+def _in_force(project: Path, env: Mapping[str, str]) -> list[dict[str, Any]]:
+    paths = _paths(project, env)
     inline = parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
     return [*_readable(paths), inline]
 

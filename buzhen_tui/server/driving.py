@@ -10,9 +10,11 @@ from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import ENDED
 from buzhen_tui.core.results import Estimate, Options
 from buzhen_tui.engine.setup import Setup
+from buzhen_tui.engine.starter import Standing
 from buzhen_tui.server.connection import Connection, update_of
 from buzhen_tui.workflows import starting
 from buzhen_tui.workflows.base import Draft
+from buzhen_tui.workflows.table import WORKFLOWS
 from buzhen_tui.workflows.task import check_attachments
 
 
@@ -51,15 +53,27 @@ def _patient(c: Connection, options: Options) -> Options:
 
 
 async def start(c: Connection, ask: m.Start) -> str:
-    return await starting.start(c.e, c.env, ask.workflow, ask.text, _patient(c, ask.options))
+    options = _patient(c, ask.options)
+    setup, cast = await starting.cast(c.e, c.env, ask.workflow, ask.text, options)
+    if cast.resumes:
+        return (await resume(c, m.Resume(cast.resumes, options)))[0]
+    return await starting.start(setup, ask.workflow, cast, options)
 
 
 async def preview(c: Connection, ask: m.Preview) -> Estimate:
-    return await starting.preview(c.e, c.env, ask.start.workflow, ask.start.text, ask.start.options)
+    wanted = ask.start
+    setup, cast = await starting.cast(c.e, c.env, wanted.workflow, wanted.text, wanted.options)
+    return starting.estimate(setup, cast, wanted.options, propose=c.attending)
 
 
 async def take(c: Connection, ask: m.Take) -> str:
-    return await starting.take(c.e, c.env, ask.run, ask.offer)
+    outcome = starting.offered(c.e, ask.run, ask.offer)
+    if ask.offer in WORKFLOWS:
+        return await start(c, m.Start(ask.offer, *starting.next_run(ask.offer, outcome)))
+    run, text = starting.sequel(c.e, c.e.board.run(ask.run).id, ask.offer, outcome)
+    await _renew(c, [run], Options(detach=True))
+    c.e.runs.branch(run, ask.offer, text)
+    return run
 
 
 async def stop(c: Connection, ask: m.Stop) -> list[str]:
@@ -123,6 +137,7 @@ async def pane(c: Connection, ask: m.Pane) -> m.Command:
     lane = c.e.board.lane(ask.lane)
     if lane.session is None:
         raise Problem(f"{lane.id} has not started, so it has no pane yet.")
+    Standing.of(c.e.places).trusted()  # the TUI loads the project's plugins too
     launch = (await c.e.host.ready()).pane(lane.session)
     root = c.e.board.run(lane.run).root
     return m.Command(launch.argv, dict(launch.env), root if os.path.isdir(root) else os.getcwd())

@@ -34,9 +34,13 @@ class Cast(Struct, frozen=True):
     seats: tuple[Seat, ...] = ()
     title: str = ""
     independent: bool = True
-    limits: Limits = Limits()  # proposed for the run
+    limits: Limits = Limits()  # of its agent's file
     note: str = ""
     data: Any = None
+    proposed: Limits = Limits()  # from its size; they hold only where the user accepts them
+    resumes: str | None = None  # a stopped run that is this very work
+    home: str | None = None  # the run in which its offers are carried out, if not its own
+    previous: Outcome | None = None  # for an offer: the outcome that made it
 
     def models(self, agent: str) -> list[str]:
         return [model for seated, model in self.seats if seated == agent]

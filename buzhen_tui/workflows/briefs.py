@@ -1,12 +1,18 @@
-"""A task's brief, in the six sections that every delegated lane gets, and the report it gives."""
+"""A task as a model states it, as a lane is briefed on it, and as that lane reports it."""
 
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Literal
 
-from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.graph import Task
+from msgspec import Meta, Struct
+
+from buzhen_tui.catalog.agents import ORCHESTRATOR
+from buzhen_tui.catalog.catalog import Catalog
+from buzhen_tui.catalog.models import LADDER
+from buzhen_tui.core.errors import Problem, unknown
+from buzhen_tui.core.graph import Task, ordered
+from buzhen_tui.core.words import gist
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.workflows.base import Text, about
 
@@ -30,6 +36,73 @@ def inside(patterns: Iterable[str], project: Path) -> tuple[str, ...]:
             )
         kept.append("**" if relative == "." else relative)
     return tuple(kept)
+
+
+class Spec(Struct, frozen=True):
+    """A task as a model states it. All may be missing, so that the error can say what to add."""
+
+    id: Annotated[str, about("For `needs`: T1, T2…")] = ""
+    agent: str = ""
+    title: str = ""
+    goal: Annotated[str, about("All that the agent must know to do it")] = ""
+    outcome: str = ""
+    files: Annotated[tuple[str, ...], about("Paths or globs that it will change")] = ()
+    needs: tuple[str, ...] = ()
+    verify: Annotated[str, about("A command that passes only when it is done")] = ""
+    must_do: tuple[str, ...] = ()
+    must_not_do: tuple[str, ...] = ()
+    context: str = ""
+    review: bool = False
+    tier: str = ""
+    skills: tuple[str, ...] = ()
+    tokens: Annotated[int, Meta(ge=0)] = 0
+    minutes: Annotated[float, Meta(ge=0)] = 0
+
+
+def _task(spec: Spec, place: int, catalog: Catalog, project: Path, skills: Sequence[str]) -> Task:
+    agents = [a.name for a in catalog.agents.values() if not a.disabled and a.name != ORCHESTRATOR]
+    if not spec.agent.strip():
+        raise Problem(f"it names no agent. Set `agent` to one of: {', '.join(agents)}.")
+    if (agent := catalog.agent(spec.agent).name) == ORCHESTRATOR:
+        raise Problem(f"the orchestrator takes no tasks. Choose from: {', '.join(agents)}.")
+    if not spec.goal.strip():
+        raise Problem("its `goal` is empty. Say what the agent is to do.")
+    if spec.tier and spec.tier not in LADDER:
+        raise Problem(unknown("tier", spec.tier, LADDER))
+    if wrong := [skill for skill in spec.skills if skill not in skills]:
+        raise Problem(unknown("skill", wrong[0], skills))
+    return Task(
+        spec.id.strip() or f"T{place}",
+        gist(spec.title or spec.goal, 120),
+        agent=agent,
+        files=inside(spec.files, project),
+        needs=tuple(dict.fromkeys(need.strip() for need in spec.needs)),
+        verify=spec.verify.strip() or None,
+        review=spec.review,
+        brief=spec.goal,
+        outcome=spec.outcome,
+        must_do=spec.must_do,
+        must_not_do=spec.must_not_do,
+        context=spec.context,
+        tier=next((tier for tier in LADDER if tier == spec.tier), None),
+        skills=spec.skills,
+        tokens=spec.tokens or None,
+        minutes=spec.minutes or None,
+    )
+
+
+def tasks_of(
+    specs: Sequence[Spec], catalog: Catalog, project: Path, skills: Sequence[str] = ()
+) -> list[Task]:
+    """Raises `Problem` with the fix and the valid choices."""
+    tasks = []
+    for place, spec in enumerate(specs, 1):
+        try:
+            tasks.append(_task(spec, place, catalog, project, skills))
+        except Problem as problem:
+            raise Problem(f"Task {place}: {problem}") from None
+    ordered(tasks)
+    return tasks
 
 
 def _list(items: Iterable[str]) -> str:

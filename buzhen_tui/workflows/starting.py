@@ -6,15 +6,18 @@ from functools import partial
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from buzhen_tui.core.errors import Problem, unknown
+from buzhen_tui.core.ledger import over
 from buzhen_tui.core.models import base_of
-from buzhen_tui.core.records import Limits, Run
+from buzhen_tui.core.records import Run
 from buzhen_tui.core.results import MAX_PROMPT, Estimate, Options, Outcome
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.lanes import MAX_LANES
-from buzhen_tui.engine.setup import Setup
+from buzhen_tui.engine.setup import Setup, run_flags
+from buzhen_tui.opencode import config
 from buzhen_tui.project import worktrees
 from buzhen_tui.workflows import orchestrator
 from buzhen_tui.workflows.base import ALONE, Cast, Draft, Workflow, cast_of
@@ -46,23 +49,23 @@ def check_options(options: Options) -> None:
         raise Problem("--commit-each needs --worktree: only you commit in your own tree.")
 
 
-async def _cast(
+async def cast(
     e: Engine, env: dict[str, str], name: str, text: str, options: Options
-) -> tuple[Setup, Cast, Limits]:
+) -> tuple[Setup, Cast]:
+    """Raises `Problem` for all that can be known to be wrong before a token is spent."""
     if name not in WORKFLOWS:
         raise Problem(unknown("workflow", name, WORKFLOWS))
     check_text(text, WORKFLOWS[name].asks)
     check_options(options)
     setup = await Setup.take(e, env)
-    cast = await WORKFLOWS[name].cast(Draft(e, setup, text, options))
-    return setup, cast, setup.run_limits(cast.limits, options)
+    return setup, await WORKFLOWS[name].cast(Draft(e, setup, text, options))
 
 
-async def preview(
-    e: Engine, env: dict[str, str], name: str, text: str, options: Options
-) -> Estimate:
-    _, cast, limits = await _cast(e, env, name, text, options)
-    priced = all(e.host.model(base_of(model)).price for _, model in cast.seats)
+def estimate(setup: Setup, cast: Cast, options: Options, *, propose: bool) -> Estimate:
+    limits = setup.run_limits(cast.limits, options)
+    if propose:
+        limits = over(over(limits, cast.proposed), run_flags(options))
+    priced = all(setup.e.host.model(base_of(model)).price for _, model in cast.seats)
     return Estimate(
         cast.seats,
         limits.cost if priced else None,
@@ -73,21 +76,35 @@ async def preview(
     )
 
 
-async def start(e: Engine, env: dict[str, str], name: str, text: str, options: Options) -> str:
-    setup, cast, limits = await _cast(e, env, name, text, options)
+async def start(setup: Setup, name: str, cast: Cast, options: Options) -> str:
+    e = setup.e
     e.journal.mend()
     e.lanes.need_room(1)
     run_id = e.board.new_id(Run)
     root, branch = e.places.project, None
     if options.worktree:
         root = e.places.state / "worktrees" / run_id
-        branch = await asyncio.to_thread(worktrees.create, e.places.project, root, run_id)
-    title = cast.title or text or name
+        branch = await asyncio.to_thread(_worktree, e.places.project, root, run_id, setup.trusted)
+    title, limits = cast.title or cast.text or name, setup.run_limits(cast.limits, options)
     with e.journal.atomic():
         e.runs.create(run_id, setup, name, title, options, limits, root=root, branch=branch)
         e.runs.branch(run_id, name, msgspec.json.encode(cast).decode())
     e.journal.mend()
     return run_id
+
+
+def _worktree(project: Path, root: Path, run: str, trusted: bool) -> str:
+    """It starts from HEAD, which may hold plugins that the user has never been shown."""
+    branch = worktrees.create(project, root, run)
+    for path, _ in config.project_risks(root) if trusted else ():
+        seen = project / path.relative_to(root) if path.is_relative_to(root) else path
+        if not (seen.is_file() and seen.read_bytes() == path.read_bytes()):
+            worktrees.remove(project, root, branch)
+            raise Problem(
+                f"{seen} runs code, and differs from the committed one that a worktree would "
+                "use. Commit or restore it first."
+            )
+    return branch
 
 
 async def _play(workflow: Workflow, flow: Flow) -> Outcome | None:
@@ -99,21 +116,28 @@ async def _play(workflow: Workflow, flow: Flow) -> Outcome | None:
     return await workflow.play(flow, cast_of(flow))
 
 
-async def take(e: Engine, env: dict[str, str], run_id: str, name: str) -> str:
-    """An offer either starts a workflow on the run's plan, or goes on within the run."""
+def offered(e: Engine, run_id: str, name: str) -> Outcome:
     run = e.board.run(run_id)
     outcome = e.runs.outcome(run) or Outcome()
     if name not in (offers := [offer.name for offer in outcome.offers]):
         raise Problem(f"{run.id} has an {unknown('offer', name, offers)}")
     if run.state not in ("done", "failed"):
         raise Problem(f"{run.id} is {run.state}. Let it end first.")
-    if name in WORKFLOWS:
-        plan = outcome.plan and str(Path(e.places.project, outcome.plan))
-        text = plan if name == "execute" and plan else outcome.markdown
-        revised = plan if name == "plan" else None
-        if revised:
-            text = f"Replan what remains, in the light of this report:\n\n{text}"
-        return await start(e, env, name, text, Options(plan=revised, detach=True))
-    e.runs.setups[run.id] = await Setup.take(e, env)
-    e.runs.branch(run.id, name, e.runs.branches(run.id)[0].text)
-    return run.id
+    return outcome
+
+
+def next_run(name: str, outcome: Outcome) -> tuple[str, Options]:
+    """The text and options for an offer that is a workflow of its own."""
+    if name == "execute" and outcome.plan:
+        return outcome.plan, Options(detach=True)
+    lead = "Replan what remains, in the light of this report:" if outcome.plan else "Carry out:"
+    return f"{lead}\n\n{outcome.markdown}", Options(plan=outcome.plan, detach=True)
+
+
+def sequel(e: Engine, run_id: str, name: str, outcome: Outcome) -> tuple[str, str]:
+    """The run and the text for an offer that goes on within a run."""
+    cast = msgspec.json.decode(e.runs.branches(run_id)[0].text, type=Cast)
+    left = tuple(offer for offer in outcome.offers if offer.name != name)
+    e.journal.remember(run_id, "outcome", replace(outcome, offers=left))
+    e.board.change(run := e.board.run(run_id), results=run.results + 1)
+    return cast.home or run_id, msgspec.json.encode(replace(cast, previous=outcome)).decode()

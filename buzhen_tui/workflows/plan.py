@@ -1,0 +1,130 @@
+"""plan: the planner reads the repository and reports a task graph. Nothing is executed."""
+
+import difflib
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.graph import Plan, Task
+from buzhen_tui.core.results import Offer, Outcome
+from buzhen_tui.engine.flow import Flow
+from buzhen_tui.engine.reports import Report
+from buzhen_tui.project import contents, plans
+from buzhen_tui.project.shared import slug
+from buzhen_tui.workflows.base import Cast, Draft, Text, Workflow, about, fenced, section
+from buzhen_tui.workflows.briefs import Spec, tasks_of
+
+PLANNER = "bz-planner"
+HOW = (
+    "Read what you need of the repository, then report the tasks. Each is for an agent that sees "
+    "only that task, so its `goal` must stand alone. Give each writer its `files` and a `verify` "
+    "command, and use `needs` only for a real dependency: all else runs in parallel. A final "
+    "review is added for you. Agents: "
+)
+
+
+class Drafted(Report, frozen=True):
+    title: Annotated[Text, about("A few words")]
+    tasks: Annotated[tuple[Spec, ...], Meta(min_length=1, max_length=2000)]
+    notes: Annotated[str, about("Assumptions and risks")] = ""
+
+
+async def draft_plan(
+    flow: Flow, wanted: str, title: str, model: str | None = None, earlier: Plan | None = None
+) -> tuple[str, str]:
+    """A checked plan's title and Markdown."""
+    catalog, project = flow.setup.catalog, flow.e.places.project
+    ticked = [task for task in earlier.tasks if task.done] if earlier else []
+
+    def tasks(drafted: Drafted) -> list[Task]:
+        """Finished tasks stay as they were, and only the user or a check ticks one."""
+        done = {task.id for task in ticked}
+        specs = [
+            replace(
+                spec,
+                id=spec.id or f"T{len(done) + n}",
+                agent=spec.agent or "bz-fixer",
+                goal=spec.goal or spec.title,
+                needs=tuple(need for need in spec.needs if need not in done),
+            )
+            for n, spec in enumerate(drafted.tasks, 1)
+        ]
+        new = [spec for spec in specs if spec.id not in done]
+        return [*ticked, *tasks_of(new, catalog, project)]
+
+    def check(drafted: Drafted) -> None:
+        trial = flow.e.places.state / "drafts" / f"{flow.id}.md"
+        contents.write(trial, plans.render(drafted.title, tasks(drafted)).encode())
+        try:
+            plans.load(trial, catalog.spellings())
+        finally:
+            trial.unlink()
+
+    agents = [
+        a.name for a in catalog.agents.values() if not a.disabled and "delegate" not in a.tools
+    ]
+    brief = f"Plan this:\n\n{wanted}\n\n{HOW}{', '.join(agents)}."
+    if earlier:
+        now = plans.render(earlier.title, earlier.tasks)
+        brief += f"\n\nIt changes this plan. Report each task that is not ticked:\n{fenced(now)}"
+    drafted = await flow.ask("planner", PLANNER, title, brief, Drafted, model=model, check=check)
+    return drafted.title, plans.render(drafted.title, tasks(drafted), drafted.notes)
+
+
+def save_plan(flow: Flow, folder: str, title: str, text: str) -> str:
+    return str(flow.e.shared.save(f"{folder}/{slug(title)}.md", text, fresh=True))
+
+
+async def cast(draft: Draft) -> Cast:
+    if draft.options.plan:
+        plans.load(draft.e.places.project / draft.options.plan, draft.setup.catalog.spellings())
+    return Cast(draft.text, (draft.lead(PLANNER),))
+
+
+async def play(flow: Flow, cast: Cast) -> Outcome:
+    e, spellings = flow.e, flow.setup.catalog.spellings()
+    revised = flow.options.plan and e.places.project / flow.options.plan
+    earlier = await flow.once("earlier", Plan, plans.load, revised, spellings) if revised else None
+    before = await flow.once("before", str, _text, revised) if revised else ""
+    model = next(iter(flow.options.models), None)
+    title, text = await draft_plan(flow, cast.text, f"Plan: {cast.text}", model, earlier)
+    changes = ""
+    if revised:
+        path = await flow.once("path", str, _replace, flow, revised, before, text)
+        lines = difflib.unified_diff(
+            before.splitlines(), text.splitlines(), "was", "is", lineterm=""
+        )
+        changes = section("Changes", fenced("\n".join(lines), "diff"))
+    else:
+        path = await flow.once("path", str, save_plan, flow, "plans", title, text)
+    tasks = (await flow.thread(plans.load, Path(path), spellings)).tasks
+    shown = (
+        str(Path(path).relative_to(e.places.project))
+        if path.startswith(f"{e.places.project}/")
+        else path
+    )
+    result = {"plan": shown, "title": title, "tasks": tasks}
+    offers = (Offer("execute", "Start this plan"),)
+    return Outcome(True, result, f"{text}\n{changes}", offers=offers, saved=shown, plan=path)
+
+
+def _text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig", errors="replace")
+    except OSError as error:
+        raise Problem(f"{path} cannot be read: {error.strerror}.") from None
+
+
+def _replace(flow: Flow, path: Path, before: str, text: str) -> str:
+    """The old text is kept. A plan that the user has edited meanwhile is left alone."""
+    if _text(path) not in (before, text):
+        return save_plan(flow, "plans", path.stem, text)
+    save_plan(flow, "earlier-plans", path.stem, before)
+    contents.write(path.resolve(), text.encode())
+    return str(path)
+
+
+WORKFLOW = Workflow("plan", "The planner writes a task graph", "what to plan", cast, play)
