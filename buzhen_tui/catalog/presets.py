@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -13,8 +12,6 @@ from buzhen_tui.catalog.settings import Temperature, Tiers, Words
 from buzhen_tui.core.errors import Problem, unknown
 from buzhen_tui.core.models import provider_of
 from buzhen_tui.core.places import Places
-
-MAX_JSONC = 2**16  # the parser is slow
 
 
 class AgentPreset(Struct, frozen=True):
@@ -50,16 +47,17 @@ class _BuZhenPreset(Struct):
 
 
 def _from_jsonc(path: Path, text: str) -> Preset:
-    import json5
+    import pyjson5
 
-    if len(text) > MAX_JSONC:
-        raise Problem(f"{path} is over the limit of 64 kB for a JSONC preset. Make it smaller.")
+    advice = "Correct it, or choose another preset."
     try:
-        value: Any = json5.loads(text, allow_duplicate_keys=False)
-        theirs = msgspec.convert(value, _BuZhenPreset)
-    except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        place, cause = re.findall(r"(?s)^(?:<string>(:\d+) )?(.*)", str(error))[0]
-        raise Problem(f"{path}{place}: {cause}. Correct it, or choose another preset.") from None
+        theirs = msgspec.convert(pyjson5.decode(text), _BuZhenPreset)
+    except pyjson5.Json5DecoderException as error:
+        near = re.search(r"near (\d+)", str(error.message))
+        line = text.count("\n", 0, int(near[1]) - 1 if near else None) + 1
+        raise Problem(f"{path}:{line}: Unexpected text, which is not JSONC. {advice}") from None
+    except msgspec.ValidationError as error:
+        raise Problem(f"{path}: {error}. {advice}") from None
     return Preset(theirs.description, agents={n: a.ours() for n, a in theirs.agents.items()})
 
 

@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections.abc import Callable, Iterable, Iterator
+from itertools import count
 from typing import Any, NamedTuple
 
 from buzhen_tui.demo.script import Call, Step, Tokens
@@ -84,10 +85,12 @@ def _write_anthropic(pieces: Iterable[str], step: Step) -> Iterator[Json]:
         "input_tokens": tokens.prompt - tokens.cached - tokens.cache_write,
         "cache_read_input_tokens": tokens.cached,
         "cache_creation_input_tokens": tokens.cache_write,
-        "output_tokens": 0,
+        "output_tokens": 1,  # a running total, which `message_delta` replaces
     }
-    message = {"id": "msg_1", "type": "message", "role": "assistant", "content": [], "usage": usage}
-    yield {"type": "message_start", "message": message}
+    message = {"id": f"msg_{secrets.token_hex(8)}", "type": "message", "role": "assistant"}
+    unknown = {"model": "scripted", "content": [], "stop_reason": None, "stop_sequence": None}
+    yield {"type": "message_start", "message": message | unknown | {"usage": usage}}
+    yield {"type": "ping"}
     texts = ({"type": "text_delta", "text": piece} for piece in pieces)
     yield from block(0, {"type": "text", "text": ""}, texts)
     for index, call, name, arguments in _calls(step):
@@ -97,7 +100,7 @@ def _write_anthropic(pieces: Iterable[str], step: Step) -> Iterator[Json]:
         )
     yield {
         "type": "message_delta",
-        "delta": {"stop_reason": "tool_use" if step.tools else "end_turn"},
+        "delta": {"stop_reason": "tool_use" if step.tools else "end_turn", "stop_sequence": None},
         "usage": {"output_tokens": tokens.completion},
     }
     yield {"type": "message_stop"}
@@ -114,34 +117,54 @@ def _read_responses(body: Json, size: int) -> Call:
     return _call(body, size, body.get("instructions") or "", said, tools)
 
 
-def _write_responses(pieces: Iterable[str], step: Step) -> Iterator[Json]:
+def _output_items(pieces: Iterable[str], step: Step) -> Iterator[Json]:
     def event(kind: str, index: int, **fields: Any) -> Json:
         return {"type": f"response.{kind}", "output_index": index, **fields}
 
-    response = {"id": f"resp_{secrets.token_hex(8)}", "created_at": 0, "model": "scripted"}
-    yield {"type": "response.created", "response": response}
+    begun, done = {"status": "in_progress"}, {"status": "completed"}
     message = {"type": "message", "id": f"msg_{secrets.token_hex(8)}", "role": "assistant"}
-    yield event("output_item.added", 0, item=message | {"content": []})
-    whole = ""
+    place = {"item_id": message["id"], "content_index": 0}
+    part: Json = {"type": "output_text", "text": "", "annotations": []}
+    yield event("output_item.added", 0, item=message | begun | {"content": []})
+    yield event("content_part.added", 0, **place, part=dict(part))
     for piece in pieces:
-        whole += piece
-        yield event("output_text.delta", 0, item_id=message["id"], content_index=0, delta=piece)
-    content = [{"type": "output_text", "text": whole, "annotations": []}]
-    yield event("output_item.done", 0, item=message | {"content": content})
+        part["text"] += piece
+        yield event("output_text.delta", 0, **place, delta=piece)
+    yield event("output_text.done", 0, **place, text=part["text"])
+    yield event("content_part.done", 0, **place, part=part)
+    yield event("output_item.done", 0, item=message | done | {"content": [part]})
     for index, call, name, arguments in _calls(step):
         item = {"type": "function_call", "id": f"fc_{call}", "call_id": call, "name": name}
-        yield event("output_item.added", index + 1, item=item | {"arguments": ""})
-        yield event("function_call_arguments.delta", index + 1, item_id=item["id"], delta=arguments)
-        done = item | {"arguments": arguments, "status": "completed"}
-        yield event("output_item.done", index + 1, item=done)
+        at, whole = index + 1, {"arguments": arguments}
+        yield event("output_item.added", at, item=item | begun | {"arguments": ""})
+        yield event("function_call_arguments.delta", at, item_id=item["id"], delta=arguments)
+        yield event("function_call_arguments.done", at, item_id=item["id"], **whole)
+        yield event("output_item.done", at, item=item | done | whole)
+
+
+def _write_responses(pieces: Iterable[str], step: Step) -> Iterator[Json]:
+    numbers = count()
+    output: list[Json] = []
+    names = {"id": f"resp_{secrets.token_hex(8)}", "object": "response", "model": "scripted"}
+
+    def overall(kind: str, status: str, **fields: Any) -> Json:
+        response = {**names, "created_at": 0, "status": status, "output": output, **fields}
+        return {"type": f"response.{kind}", "response": response, "sequence_number": next(numbers)}
+
+    yield overall("created", "in_progress")
+    yield overall("in_progress", "in_progress")
+    for event in _output_items(pieces, step):
+        output += [event["item"]] if event["type"] == "response.output_item.done" else []
+        yield event | {"sequence_number": next(numbers)}
     tokens = Tokens(*step.usage or (0, 0))
     usage = {
         "input_tokens": tokens.prompt,
         "input_tokens_details": {"cached_tokens": tokens.cached},
         "output_tokens": tokens.completion,
         "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
+        "total_tokens": tokens.prompt + tokens.completion,
     }
-    yield {"type": "response.completed", "response": response | {"usage": usage}}
+    yield overall("completed", "completed", usage=usage)
 
 
 PROTOCOLS = {

@@ -63,14 +63,17 @@ def text_of(path: Path) -> str:
 @lru_cache(maxsize=32)
 def parse(text: str, place: str) -> dict[str, Any]:
     """A config's JSONC. The result is shared: do not change it."""
-    import json5
+    if not text.strip():
+        return {}
+    import pyjson5
 
     try:
         # To JSON5 these two end a comment; to opencode they do not.
-        return _mapping(json5.loads(re.sub("[\u2028\u2029]", " ", text))) if text.strip() else {}
-    except (ValueError, RecursionError) as error:
-        cause = str(error).replace("<string>:", "line ")
-        raise Problem(f"{place} is not valid JSONC ({cause}). Correct it.") from None
+        return _mapping(pyjson5.decode(re.sub("[\u2028\u2029]", " ", text)))
+    except pyjson5.Json5DecoderException as error:
+        near = re.search(r"near (\d+)", str(error.message))
+        line = text.count("\n", 0, int(near[1]) - 1 if near else None) + 1
+        raise Problem(f"{place} is not valid JSONC (line {line}). Correct it.") from None
 
 
 def _document(path: Path) -> dict[str, Any]:
@@ -337,22 +340,24 @@ def _readable(paths: Iterable[Path]) -> Iterator[dict[str, Any]]:
             yield _document(path)
 
 
-def _paths(project: Path, env: Mapping[str, str]) -> list[Path]:
-    paths = [folders(env)[0] / name for name in _CONFIGS]
+def files(project: Path, env: Mapping[str, str]) -> list[Path]:
+    """Every config file that a line may read there, the weakest first. Some do not exist."""
+    tops = dict.fromkeys([folders({**env, "OPENCODE_CONFIG_DIR": ""})[0], folders(env)[0]])
+    paths = [top / name for top in tops for name in ("config.json", *_CONFIGS)]
+    paths += [Path(env.get("HOME", "/"), ".opencode", name) for name in _CONFIGS]
     paths += [Path(env["OPENCODE_CONFIG"])] if env.get("OPENCODE_CONFIG") else []
     return paths + ([] if env.get("OPENCODE_DISABLE_PROJECT_CONFIG") else _project_configs(project))
 
 
 def stamp(project: Path, env: Mapping[str, str]) -> list[tuple[Path, int]]:
     """Changes with the files that a server reads only as it starts."""
-    paths = [*_paths(project, env), project / "AGENTS.md", folders(env)[0] / "AGENTS.md"]
+    paths = [*files(project, env), project / "AGENTS.md", folders(env)[0] / "AGENTS.md"]
     return [(path, path.stat().st_mtime_ns) for path in paths if os.path.exists(path)]
 
 
 def _in_force(project: Path, env: Mapping[str, str]) -> list[dict[str, Any]]:
-    paths = _paths(project, env)
     inline = parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
-    return [*_readable(paths), inline]
+    return [*_readable(files(project, env)), inline]
 
 
 def key_variables(project: Path, env: Mapping[str, str]) -> set[str]:

@@ -9,7 +9,7 @@ from buzhen_tui.core.errors import Problem, Refusal
 from buzhen_tui.core.models import Model
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.results import Entry
-from buzhen_tui.opencode import config, line1_prompt, offers
+from buzhen_tui.opencode import config, line1_prompt, offers, schemas
 from buzhen_tui.opencode import line1_json as read
 from buzhen_tui.opencode.adapter import Adapter
 from buzhen_tui.opencode.line1_session import Session
@@ -39,7 +39,11 @@ class Line1(Adapter):
         return self._sessions[session]
 
     async def load_relay(self, directory: Path) -> None:
-        await self._get("/agent", directory)
+        configs = schemas.originals(config.files(directory, self.started.env))
+        try:
+            await self._get("/agent", directory)
+        finally:
+            schemas.put_back(configs | self.started.configs)
 
     async def models(self) -> tuple[list[Model], str | None]:
         listed, settings = await asyncio.gather(

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
-from buzhen_tui.opencode import config, tickets
+from buzhen_tui.opencode import config, schemas, tickets
 
 AGENT = "buzhen-lane"
 # The oldest version of each line that is accepted, which is also the one that the tests run.
@@ -43,6 +43,7 @@ class Started(NamedTuple):
     password: str
     env: dict[str, str]  # the user's, without what we added
     restraints: dict[str, str]  # what we add for its TUI too
+    configs: schemas.Originals  # as they were before it started
 
 
 def find(env: Mapping[str, str], state: Path) -> Program:
@@ -105,6 +106,7 @@ def _additions(line: int, relay: Path, shell: Path, theirs: Mapping[str, Any]) -
         "plugin" if "plugin" in theirs else "plugins": [str(relay)],
         "snapshots": False,
         "warming": False,
+        "experimental": {"location_idle_timeout": False, "background_compaction": False},
     }
 
 
@@ -122,7 +124,7 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
     # A copy, so that neither an upgrade nor a lane can change the relay under a running server.
     relay = places.state / "relay"
     shutil.copytree(Path(__file__).with_name("relay"), relay, dirs_exist_ok=True)
-    theirs = config.parse(env.get("OPENCODE_CONFIG_CONTENT") or "{}", "OPENCODE_CONFIG_CONTENT")
+    theirs = config.parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
     if not project_config:
         theirs = _merged(config.kept_when_ignored(places.project), theirs)
     ours = _additions(program.line, relay, tickets.install(places), theirs)
@@ -135,9 +137,15 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
         "OPENCODE_SERVER_PASSWORD": password,
         "OPENCODE_CONFIG_CONTENT": json.dumps(_merged(theirs, ours)),
     }
-    restraints = {"OPENCODE_DISABLE_AUTOUPDATE": "1"}
+    restraints = {
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+        # A config that appears meanwhile would run its commands at once, unseen and unsandboxed.
+        "OPENCODE_DISABLE_FILEWATCHER": "1",
+        "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
+    }
     if not project_config:
         restraints["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
+    configs = schemas.originals(config.files(places.project, env) if program.line == 1 else ())
     process = subprocess.Popen(
         [program.path, "serve", *_listening(program.line)],
         stdin=subprocess.PIPE,
@@ -146,4 +154,4 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
         env={**env, **added, **restraints},
         start_new_session=True,
     )
-    return Started(program, process, password, dict(env), restraints)
+    return Started(program, process, password, dict(env), restraints, configs)

@@ -36,7 +36,7 @@ export default {
         .catch((refusal) => refusal.message)
       if (shown === null) return
       if (error) call.error.message = shown
-      else call.result = { content: [{ type: "text", text: shown }], metadata: { exit } }
+      else call.result = { content: [{ type: "text", text: shown }], metadata: exit ? { exit } : {} }
     })
     await ctx.session.hook("context", shape)
     await ctx.session.hook("compaction", shape)

@@ -86,7 +86,7 @@ async function after({ sessionID: session, callID: id, tool }, result) {
   const shown = await ask("after", { session, id, tool, text, failed: Boolean(result.metadata?.exit) })
     .catch((refusal) => refusal.message)
   if (shown === null) return
-  result.metadata = { exit: result.metadata?.exit }
+  result.metadata = { exit: result.metadata?.exit ?? 0 }
   if (result.content) result.content = [{ type: "text", text: shown }]
   else result.output = shown
 }
