@@ -123,7 +123,7 @@ class Adapter(ABC):
     async def _enter(self, directory: Path) -> None:
         await self.load_relay(directory)
         try:
-            await asyncio.wait_for(self.reported[str(directory)].wait(), 3)
+            await asyncio.wait_for(self.reported[str(directory)].wait(), 1)
         except TimeoutError:
             raise self.no_relay("it never reported in") from None
 

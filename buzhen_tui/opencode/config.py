@@ -144,6 +144,12 @@ def _folder_risks(folder: Path) -> Iterator[Risk]:
             yield path, f"cannot be checked: {problem}"
 
 
+def plugin_files(folder: Path) -> list[Path]:
+    """Those that are a plugin, or name one."""
+    naming = [p for p in _existing(folder, _CONFIGS) if {"plugin", "plugins"} & _document(p).keys()]
+    return naming + sorted(folder.glob(".opencode/plugin*/*.[jt]s"))
+
+
 def _side_effects(path: Path) -> Iterator[str]:
     if not os.path.isfile(path):
         return

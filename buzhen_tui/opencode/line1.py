@@ -39,6 +39,12 @@ class Line1(Adapter):
         return self._sessions[session]
 
     async def load_relay(self, directory: Path) -> None:
+        ignored = "OPENCODE_DISABLE_PROJECT_CONFIG" in self.started.restraints
+        if ignored and (plugins := config.plugin_files(directory)):
+            raise Problem(
+                f"opencode 1 runs a project's plugins even when its config is ignored, and "
+                f"{plugins[0]} brings one. Remove it, run `buzhen-tui trust`, or use opencode 2."
+            )
         configs = schemas.originals(config.files(directory, self.started.env))
         try:
             await self._get("/agent", directory)
@@ -146,13 +152,13 @@ class Line1(Adapter):
         for part in texts:
             self.gate.hear(session, Streamed(read.text_entry(part, message)))
 
-    async def on_offer(self, session: str, system: str) -> Json:
+    async def on_offer(self, session: str, system: str, variant: str | None = None) -> Json:
         offer = self.offer(session)
         return {
             "system": line1_prompt.system(system, offer),
             "tools": offers.pattern(offer),
             "report": offer.report,
-            "temperature": offer.temperature,
+            "temperature": offers.temperature(offer, variant),
         }
 
     async def on_request(

@@ -2,7 +2,7 @@
 
 import re
 
-from buzhen_tui.opencode.offers import SHELL, has_skill, tool_name
+from buzhen_tui.opencode.offers import SHELL, has_skill
 from buzhen_tui.opencode.port import Offer
 from buzhen_tui.opencode.program import AGENT
 
@@ -25,9 +25,8 @@ _SERVER = re.compile(r'\n *<server name="(.*?)">.*?</server>', re.S)
 
 def system(theirs: str, offer: Offer) -> str:
     """opencode lists every skill and MCP server, whatever a session may use."""
-    servers = set(map(tool_name, offer.mcp))
     text = _SKILL.sub(lambda skill: skill[0] if has_skill(offer, skill[1]) else "", theirs)
-    text = _SERVER.sub(lambda server: server[0] if tool_name(server[1]) in servers else "", text)
+    text = _SERVER.sub(lambda server: server[0] if server[1] in offer.mcp else "", text)
     text = text if offer.skills else _SKILLS.sub("", text)
-    text = text if servers else _SERVERS.sub("", text)
+    text = text if offer.mcp else _SERVERS.sub("", text)
     return text.replace(AGENT, offer.system, 1)

@@ -17,7 +17,7 @@ from buzhen_tui.opencode import line2_json as read
 from buzhen_tui.opencode.adapter import Adapter
 from buzhen_tui.opencode.calls import describe
 from buzhen_tui.opencode.link import PATIENCE, Json, decode
-from buzhen_tui.opencode.offers import SHELL, SHELL_FIELDS, has_skill, offered
+from buzhen_tui.opencode.offers import SHELL, SHELL_FIELDS, has_skill, offered, prefix, temperature
 from buzhen_tui.opencode.port import (
     Declined,
     Ended,
@@ -44,6 +44,7 @@ class Line2(Adapter):
         super().__init__(started, places, gate)
         self._unheard: defaultdict[str, set[str]] = defaultdict(set)
         self._tools: dict[str, str] = {}  # the name, then the line, of each call under way
+        self._streamed: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._hearing = asyncio.Event()
 
     async def _list(self, what: str, directory: Path | None = None) -> Any:
@@ -81,6 +82,10 @@ class Line2(Adapter):
         skills = [s["id"] for s in await self._list("skill", directory)] if offer.skills else ["*"]
         denied = [("execute", "*"), ("subagent", "*")]
         denied += [("skill", skill) for skill in skills if not has_skill(offer, skill)]
+        # Or a server's instructions reach roles that do not have its tools.
+        kept = [*offer.tools, *map(prefix, offer.mcp)]
+        for start in (prefix(server["name"]) for server in await self._list("mcp", directory)):
+            denied += [] if any(name.startswith(start) for name in kept) else [(f"{start}*", "*")]
         new = {
             "title": title,
             "agent": AGENT,
@@ -189,6 +194,8 @@ class Line2(Adapter):
                 self._take_tool(session, kind, data)
             case ["step", "ended" | "failed"]:
                 self.gate.hear(session, Stepped(data["assistantMessageID"], usage(data)))
+            case ["step", "streamed"]:
+                self._streamed[session].set()
             case ["retry", "scheduled"]:
                 self.gate.hear(session, Declined())
             case ["inbox", "enqueued"] if data["item"]["type"] == "user":
@@ -214,31 +221,51 @@ class Line2(Adapter):
             return
         self.gate.hear(session, Streamed(entry, size))
 
-    async def on_prompt(self, session: str, id: str, directory: str, text: str) -> None:
+    async def on_prompt(self, session: str, id: str, directory: str, text: str) -> list[str]:
+        """Answers with the prefixes of the MCP tools that its first step should have."""
         if not id.startswith(OURS):
             await self.gate.prompted(session, Path(directory), text)
             self._unheard[session].add(id)
+        wanted = self.offer(session).mcp
+        return await self._connected(Path(directory), wanted) if wanted else []
 
-    async def on_offer(self, session: str, tools: list[str]) -> Json:
+    async def _connected(self, directory: Path, wanted: tuple[str, ...]) -> list[str]:
+        """opencode does not wait for its MCP servers to start."""
+        for _ in range(300):
+            listed = await self._list("mcp", directory)
+            states = {s["name"]: s["status"]["status"] for s in listed if s["name"] in wanted}
+            if "pending" not in states.values():
+                break
+            await asyncio.sleep(0.1)
+        return [prefix(name) for name, state in states.items() if state == "connected"]
+
+    async def on_offer(self, session: str, model: Json, tools: list[str]) -> Json:
         offer = self.offer(session)
+        warmth = temperature(offer, model.get("variant"))
         return {
             "system": offer.system,
             "drop": "When you create a worktree",  # about `execute`, which no lane has
             "tools": [tool for tool in tools if offered(offer, tool)],
             "rewrite": {"shell": SHELL}
             | ({"report": {"input": offer.report}} if offer.report else {}),
-            "options": {} if offer.temperature is None else {"temperature": offer.temperature},
+            "options": {} if warmth is None else {"temperature": warmth},
         }
 
     async def on_request(
         self, session: str, model: Json, kind: str, size: int = 0, fresh: int = 0
     ) -> None:
+        self._streamed[session].clear()
         await self.request(session, read.model_id(model), kind, size, fresh)
 
     async def on_retry(self, session: str, error: Json) -> Json:
         if not error["type"].startswith("provider."):
             return {"retry": False}
-        return {"retry": True, "delay": await self.gate.fault(session, read.fault(error)) * 1000}
+        # This hook overtakes the failed reply's events, and the next request must not.
+        if error["type"] in ("provider.invalid-output", "provider.transport"):
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._streamed[session].wait(), 0.3)
+        seconds = await self.gate.fault(session, read.fault(error))
+        return {"retry": True, "delay": max(seconds, 0.1) * 1000}
 
     async def on_before(self, session: str, id: str, tool: str, input: Any) -> Json | None:
         if (await self.admit(session, id, tool, input)).command is None:

@@ -1,5 +1,6 @@
 """Turns opencode 2's JSON into our own types."""
 
+import re
 from collections import Counter
 from collections.abc import Container, Iterator
 from typing import Any
@@ -24,6 +25,7 @@ def model_ref(model: str) -> Json:
 
 def model(info: Json, warm: Container[str]) -> Model:
     can = info["capabilities"]
+    thinks = any(re.search("think|reason|effort", key, re.I) for key in info.get("settings", ()))
     return Model(
         model_id(info),
         info["name"],
@@ -32,7 +34,7 @@ def model(info: Json, warm: Container[str]) -> Model:
         "image" in can["input"],
         tuple(variant["id"] for variant in info["variants"]),
         info["time"]["released"],
-        can.get("temperature", model_id(info) in warm),
+        can.get("temperature", model_id(info) in warm) and not thinks,
     )
 
 

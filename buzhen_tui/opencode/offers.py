@@ -18,20 +18,25 @@ SHELL = {
 }
 
 
-def tool_name(server: str) -> str:
-    """An MCP server's name, as it begins those of its tools."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", server)
+def prefix(server: str) -> str:
+    """How the names of an MCP server's tools begin."""
+    return re.sub(r"[^A-Za-z0-9_-]", "_", server) + "_"
 
 
 def pattern(offer: Offer) -> str:
     """Matches the offered tools' names on either line, in Python and in JavaScript."""
     names = [*offer.tools, *(theirs for theirs, ours in NAMES.items() if ours in offer.tools)]
-    servers = [f"{tool_name(server)}_.+" for server in offer.mcp]
+    servers = [f"{prefix(server)}.+" for server in offer.mcp]
     return f"^(?!opencode_)({'|'.join(names + servers)})$"
 
 
 def offered(offer: Offer, tool: str) -> bool:
     return bool(re.fullmatch(pattern(offer), tool))
+
+
+def temperature(offer: Offer, variant: str | None) -> float | None:
+    """A variant turns thinking on, with which Anthropic and OpenAI refuse a temperature."""
+    return offer.temperature if variant in (None, "default") else None
 
 
 def has_skill(offer: Offer, skill: str) -> bool:

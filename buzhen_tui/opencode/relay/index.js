@@ -4,7 +4,7 @@ import { ask, hello, watched, weigh } from "./engine.js"
 const weights = new Map()
 
 async function shape(step) {
-  const offer = await ask("offer", { session: step.sessionID, tools: Object.keys(step.tools) })
+  const offer = await ask("offer", { session: step.sessionID, model: step.model, tools: Object.keys(step.tools) })
   for (const name of Object.keys(step.tools)) if (!offer.tools.includes(name)) delete step.tools[name]
   for (const [name, fields] of Object.entries(offer.rewrite))
     if (step.tools[name]) step.tools[name] = { ...step.tools[name], ...fields }
@@ -14,6 +14,14 @@ async function shape(step) {
   const replied = step.messages.findLastIndex((message) => message.role === "assistant")
   const size = weigh([step.system, step.tools, step.messages])
   weights.set(step.sessionID, { size, fresh: replied < 0 ? size : weigh(step.messages.slice(replied + 1)) })
+}
+
+// An MCP server's tools appear a moment after it has connected.
+async function registered(ctx, prefix) {
+  for (let tries = 0; tries < 40; tries++) {
+    if ((await ctx.tool.list()).some(({ id }) => id.startsWith(prefix))) return
+    await new Promise((resolve) => setTimeout(resolve, 25))
+  }
 }
 
 export default {
@@ -42,8 +50,10 @@ export default {
     await ctx.session.hook("compaction", shape)
     await ctx.session.hook("title", (title) => { title.result = "A lane of buzhen-tui" })
     await ctx.session.hook("http.response", (exchange) => { exchange.response = watched(exchange.response) })
-    await ctx.session.hook("prompt", ({ sessionID: session, messageID: id, prompt }) =>
-      ask("prompt", { session, id, directory, text: prompt.text }))
+    await ctx.session.hook("prompt", async ({ sessionID: session, messageID: id, prompt }) => {
+      for (const prefix of await ask("prompt", { session, id, directory, text: prompt.text }))
+        await registered(ctx, prefix)
+    })
     await ctx.session.hook("retry", async (retry) => {
       retry.decision = await ask("retry", { session: retry.sessionID, error: retry.error })
         .catch(() => ({ retry: false }))

@@ -53,13 +53,14 @@ function takeMessages(_, { messages }) {
   }
   // What an aborted command had printed has passed no gate.
   for (const { state } of messages.flatMap(({ parts }) => parts)) if (state?.status === "error") delete state.metadata
-  steps.set(session, weighMessages(messages))
+  const { variant } = messages.findLast(({ info }) => info.role === "user")?.info.model ?? {}
+  steps.set(session, { ...weighMessages(messages), variant })
 }
 
 async function shapeSystem({ sessionID: session }, { system }) {
   const index = system.findIndex((text) => text.includes(AGENT))
   if (index < 0 || !steps.has(session)) return
-  const offer = await ask("offer", { session, system: system[index] })
+  const offer = await ask("offer", { session, system: system[index], variant: steps.get(session).variant })
   system[index] = offer.system
   Object.assign(steps.get(session), { offer, system: weigh(system) })
 }

@@ -1,0 +1,89 @@
+"""Other versions of opencode, and a way to it that breaks."""
+
+import re
+import select
+import socket
+import socketserver
+import threading
+from contextlib import suppress
+
+import pytest
+from world import Step, both_lines, opencode, until
+
+
+def wrap(world, serve='exec "$real" "$@"', version=None):
+    """Puts a script named opencode first on PATH."""
+    asked = f"echo {version}; exit" if version else 'exec "$real" "$@"'
+    lines = ["#!/bin/sh", f"real='{opencode(world.line)}'"]
+    lines += [f'if [ "$1" = --version ]; then {asked}; fi', serve]
+    world.put(world.top / "bin/opencode", "\n".join(lines)).chmod(0o755)
+    world.env.pop("BUZHEN_OPENCODE", None)
+    world.env["PATH"] = f"{world.top / 'bin'}:{world.env['PATH']}"
+
+
+@both_lines
+def test_a_newer_minor_version_runs_once_its_relay_has_proved_itself(world):
+    wrap(world, version=f"{world.line}.99.0")
+    assert world.run("hello", "--tokens", 100, status=3)["state"] == "frozen"
+    assert world.model.calls == []
+    assert world.json("resume", "--tokens", 9000)["result"] == "done"
+    assert len(world.model.calls) == 1
+
+
+@both_lines
+def test_a_version_that_drops_the_relay_is_refused(world):
+    wrap(world, 'unset OPENCODE_CONFIG_CONTENT; exec "$real" "$@"', f"{world.line}.99.0")
+    assert "relay did not load" in world.cli("run", "hello", status=2).stderr
+    assert world.model.calls == []
+    until(lambda: not world.find("serve"), "the ungated server to end")
+
+
+@pytest.mark.parametrize("version", ["3.0.0", "1.2.0", "local"])
+def test_an_unknown_version_is_refused(world, version):
+    wrap(world, version=version)
+    said = world.cli("run", "hello", status=2).stderr
+    assert version in said and "2.x from" in said and "1.x from" in said
+    assert not world.find("serve")
+
+
+class Flaky(socketserver.BaseRequestHandler):
+    """Passes all on to the server, but for event streams while `down` is set."""
+
+    def handle(self):
+        port = int(re.search(r"127.0.0.1:(\d+)", self.server.address.read_text())[1])
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)) as server:
+            other, events = {self.request: server, server: self.request}, False
+            while not (events and self.server.down.is_set()):
+                for source in select.select(list(other), [], [], 0.01)[0]:
+                    if not (data := source.recv(2**16)):
+                        return
+                    events |= source is self.request and b"/event " in data
+                    if not (events and self.server.down.is_set()):
+                        other[source].sendall(data)
+
+
+@both_lines
+def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, request):
+    proxy = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Flaky)
+    proxy.daemon_threads, proxy.down, proxy.address = True, threading.Event(), world.top / "address"
+    threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+    request.addfinalizer(proxy.shutdown)
+    ours = f"http://127.0.0.1:{proxy.server_address[1]}"
+    wrap(world, f'"$real" "$@" | {{ head -n 1 > "{proxy.address}"; echo {ours}; cat; }}')
+    world.scripts["*"] = [
+        Step("One.", [world.write("a.txt")], usage=(1000, 50)),
+        Step("Two.", [world.write("b.txt")], usage=(1100, 50), hold=(hold := threading.Event())),
+        Step("Three.", usage=(1200, 50)),
+    ]
+    world.start("work")
+    until(lambda: len(world.model.calls) == 2, "the second step")
+    proxy.down.set()
+    if world.line == 2:  # line 1's events come by the relay's socket
+        until(lambda: "stale" in (world.lane()["warning"] or ""), "the board to say so")
+    hold.set()
+    until(lambda: len(world.model.calls) == 3 and world.model.calls[2].ended, "the last step")
+    proxy.down.clear()
+    run = world.wait("done")
+    lane = run["lanes"][0]
+    assert (run["result"], lane["tokens"], lane["billed_tokens"]) == ("Three.", 1250, 3450)
+    assert not lane["estimated"]
