@@ -81,7 +81,9 @@ class Inbox:
             if answer not in item.choices and item.kind != "decision":
                 raise Problem(unknown("answer", answer, item.choices))
         self.board.change(self.board.run(item.run), detached=True)
-        if item.kind not in ("frozen", "provider"):
+        if (item.kind, answer) == ("loop", "stop"):
+            self.e.control.stop(item.lane)
+        elif item.kind not in ("frozen", "provider"):
             self.e.approvals.note(item, answer, patterns, env_files)
             self.close(item, answer)
             self.e.approvals.release_matching()
