@@ -264,6 +264,12 @@ class Changes(Request[Diff], frozen=True):
     id: str | None = None  # a lane or a run; None for the latest run
 
 
+class Judged(Request[Diff], frozen=True):
+    """The frozen diff that a review was given, which its findings point into."""
+
+    run: str
+
+
 class Undoing(Struct, frozen=True):
     paths: tuple[str, ...]  # what is, or would be, restored
     later: tuple[str, ...] = ()  # lanes that changed the same files afterwards; they go too

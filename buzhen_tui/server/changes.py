@@ -3,6 +3,8 @@
 import asyncio
 from pathlib import Path
 
+import msgspec
+
 from buzhen_tui.api import messages as m
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import ENDED, Lane, Run, number
@@ -11,6 +13,8 @@ from buzhen_tui.core.words import plural
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.project import worktrees
 from buzhen_tui.server.connection import Connection
+from buzhen_tui.workflows.base import Cast
+from buzhen_tui.workflows.review import Subject
 
 
 def _whose(e: Engine, row_id: str | None) -> tuple[Run | Lane, str, list[str] | None]:
@@ -28,6 +32,14 @@ def _need_rest(named: Run | Lane, doing: str) -> None:
 async def changes(c: Connection, ask: m.Changes) -> Diff:
     _, run, lanes = _whose(c.e, ask.id)
     return await asyncio.to_thread(c.e.tracker.diff, run, lanes)
+
+
+async def judged(c: Connection, ask: m.Judged) -> Diff:
+    run = c.e.board.run(ask.run)
+    if run.workflow != "review":
+        raise Problem(f"{run.id} is not a review.")
+    cast = msgspec.json.decode(c.e.runs.branches(run.id)[0].text, type=Cast)
+    return msgspec.convert(cast.data, Subject).diff
 
 
 async def undo(c: Connection, ask: m.Undo) -> m.Undoing:
