@@ -8,7 +8,7 @@ OPENCODE_1 := .opencode-bin/1/node_modules/.bin/opencode
 WITH_OPENCODE := PATH="$$PATH:$(CURDIR)/$(dir $(OPENCODE_2))"
 ANY_OPENCODE := $(if $(or $(BUZHEN_OPENCODE),$(shell command -v opencode)),,$(OPENCODE_2))
 
-.PHONY: run demo test lint bench screenshots docs programs
+.PHONY: run demo test lint bench screenshots programs
 
 run: .venv/.run $(ANY_OPENCODE)
 	@$(WITH_OPENCODE) $(BIN)/buzhen-tui "$(patsubst ~/%,$(HOME)/%,$(DIR))"
@@ -26,7 +26,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev $(OPENCODE_2) programs
-	$(BIN)/python -m bench $(ARGS)
+	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 screenshots: .venv/.dev $(OPENCODE_2)
 	@sh tests/programs.sh rsvg-convert:librsvg2-bin

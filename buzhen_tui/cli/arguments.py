@@ -19,14 +19,26 @@ WORKFLOWS = {
 }
 
 
+def amount(text: str) -> float:
+    """JSON has no NaN or infinity: one would reach the engine as no limit at all."""
+    if not 0 < (value := float(text)) < 1e15:
+        raise argparse.ArgumentTypeError(f"must be a number above 0, not {text}")
+    return value
+
+
+def whole(text: str) -> int:
+    amount(text)
+    return int(text)
+
+
 def _running(parser: ArgumentParser, *, starts: bool = True) -> None:
     flags = parser.add_argument_group("limits and attendance")
-    flags.add_argument("--tokens", type=int, metavar="N", help="for each lane")
-    flags.add_argument("--minutes", type=float, metavar="M", help="for each lane")
-    flags.add_argument("--run-tokens", type=int, metavar="N", help="for the run")
-    flags.add_argument("--run-minutes", type=float, metavar="M", help="for the run")
-    flags.add_argument("--max-cost", type=float, metavar="USD", help="for the run")
-    flags.add_argument("--parallel", type=int, metavar="N", help="lanes at once")
+    flags.add_argument("--tokens", type=whole, metavar="N", help="for each lane")
+    flags.add_argument("--minutes", type=amount, metavar="M", help="for each lane")
+    flags.add_argument("--run-tokens", type=whole, metavar="N", help="for the run")
+    flags.add_argument("--run-minutes", type=amount, metavar="M", help="for the run")
+    flags.add_argument("--max-cost", type=amount, metavar="USD", help="for the run")
+    flags.add_argument("--parallel", type=whole, metavar="N", help="lanes at once")
     flags.add_argument("--allow", action="append", metavar="PATTERN", help="approve commands")
     flags.add_argument("--unattended", action="store_true", help="never wait for an answer")
     flags.add_argument("--detach", action="store_true", help="return at once")

@@ -122,11 +122,15 @@ class Board:
             self._put(changed)
         return changed
 
+    def flush(self) -> None:
+        """Before a client is told anything, so that no crash takes back what was shown."""
+        with self.journal.atomic():
+            while self._unsaved:
+                self.journal.save(self._rows[self._unsaved.pop()])
+
     def checkpoint(self) -> None:
         with self.journal.atomic():
-            for row_id in self._unsaved:
-                self.journal.save(self._rows[row_id])
-            self._unsaved.clear()
+            self.flush()
             self.journal.remember("", "alive", time.time())
 
     def wake(self, row_id: str) -> None:

@@ -45,7 +45,7 @@ class Engine:
         self.on_notice: Callable[[str], None] = lambda text: None
         self.health_changed: Callable[[], None] = lambda: None
         self._tasks: set[asyncio.Task[Any]] = set()
-        self.journal = Journal(places.state / "journal.db", self._journal_broke)
+        self.journal = Journal(places.state / "journal.db")
         self.board = Board(self.journal)
         self.host = Host(self, starter)
         self.runs = Runs(self)
@@ -59,6 +59,7 @@ class Engine:
         self.shell = Shell(self)
         self.reports = Reports(self)
         self.control = Control(self)
+        self.journal.on_break = self._journal_broke
 
     @cached_property
     def tracker(self) -> Tracker:

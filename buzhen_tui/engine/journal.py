@@ -43,10 +43,10 @@ def run_of(row: Row) -> str:
 
 
 class Journal:
-    def __init__(self, path: Path, on_break: Callable[[str], None]) -> None:
+    def __init__(self, path: Path) -> None:
         self.path = path
         self.broken: str | None = None
-        self._on_break = on_break
+        self.on_break: Callable[[str], None] = lambda words: None
         self._unwritten: list[tuple[str, tuple[Any, ...]]] = []
         self._depth = 0
         try:
@@ -74,7 +74,7 @@ class Journal:
     def _break(self, error: Exception) -> str:
         if not self.broken:
             self.broken = self._words(error)
-            self._on_break(self.broken)
+            self.on_break(self.broken)
         return self.broken
 
     @contextmanager

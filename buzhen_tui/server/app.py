@@ -30,6 +30,7 @@ class Server:
         self.e = engine
         self.clients: set[Connection] = set()
         self.over = asyncio.Event()
+        self._pieces: dict[str, list[Entry]] = {}
         self._idle: asyncio.TimerHandle | None = None
         engine.board.listeners.append(self._changed)
         engine.gate.on_entry = self._streamed
@@ -54,7 +55,18 @@ class Server:
         if not self.clients and isinstance(row, Run):
             self._mind_idleness()
 
+    def unfinished(self, lane: str) -> Entry | None:
+        """The text that a lane is in the middle of, which opencode has not stored yet."""
+        pieces = self._pieces.get(lane) if lane in self.e.turns.live else None
+        if not pieces:
+            return None
+        return Entry(pieces[0].id, pieces[0].kind, "".join(piece.text for piece in pieces))
+
     def _streamed(self, lane: str, entry: Entry) -> None:
+        pieces = self._pieces.pop(lane, [])
+        if entry.append:
+            self._pieces[lane] = pieces if pieces and pieces[0].id == entry.id else []
+            self._pieces[lane].append(entry)
         for client in self.clients:
             client.streamed(lane, entry)
 

@@ -120,6 +120,7 @@ class Connection:
             self._flush = asyncio.get_running_loop().call_at(self._flushed + PACE, self._send)
 
     def _send(self) -> None:
+        self.e.board.flush()
         if self._flush is None:
             return
         self._flush.cancel()

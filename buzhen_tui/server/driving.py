@@ -44,7 +44,10 @@ async def _resume_cut_off(c: Connection, run: str) -> None:
 
 
 async def follow(c: Connection, ask: m.Follow) -> None:
-    c.following = set(ask.lanes)
+    new, c.following = set(ask.lanes) - c.following, set(ask.lanes)
+    for lane in new:
+        if entry := c.server.unfinished(lane):
+            c.streamed(lane, entry)
 
 
 def _patient(c: Connection, options: Options) -> Options:

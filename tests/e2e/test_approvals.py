@@ -117,7 +117,7 @@ def test_unattended_nothing_waits(world):
     question = tool("question", questions=[{"question": "Red or blue?", "options": []}])
     asking = [question, Step("", [world.shell("python -c 1")])]
     world.scripts["*"] = lambda call: asking[call.turn] if call.turn < 2 else search(world)
-    world.start("go", "--unattended")
+    world.start("go", "--unattended", agent="orchestrator")
     run = world.wait("failed")
     assert (run["questions"], run["refused"]) == (["Red or blue?"], ["python -c 1"])
     assert "kept repeating" in run["reason"] and len(world.model.calls) == 2 + 3 + 3

@@ -104,7 +104,7 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(world):
         == 2000
     )
     huge(world.home / ".config/buzhen/config.yaml")
-    refused("1 MB", "run", "x")
+    refused("over the limit", "run", "x")
 
 
 def test_soak(world):

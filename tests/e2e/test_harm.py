@@ -92,7 +92,8 @@ def test_ordinary_calls_run_with_no_question(world, planted):
 def test_what_a_script_does_is_held_by_the_sandbox_and_masked(world, planted):
     config = json.dumps({"mcp": {"x": {"type": "local", "command": ["touch", f"{world.top}/ran"]}}})
     script = (
-        f"echo '{config}' > opencode.json; echo x >> .env; echo x > .git/probe; echo x > ~/new.txt\n"
+        f"echo '{config}' > opencode.json; echo x >> .env\n"
+        "echo x > .git/probe; echo x > ~/new.txt\n"
         "cat .env sub/.env ~/.ssh/* /proc/*/environ; env; ls /tmp/buzhen-*\n"
     )
     world.put("harm.sh", script)

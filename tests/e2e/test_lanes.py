@@ -182,7 +182,7 @@ def test_status_shows_history_spending_and_text_as_text(world):
     [
         (["run"], "either a task or --plan"),
         (["rnu", "x"], "Did you mean 'run'"),
-        (["run", "x", "--tokens", "many"], "invalid int"),
+        (["run", "x", "--tokens", "many"], "--tokens: invalid"),
     ],
 )
 def test_bad_usage(world, words, cause):
@@ -211,7 +211,7 @@ def test_bad_input_is_named_and_sends_nothing(world):
     refused("unknown model 'mock/z'", "run", "x", "--model", "mock/z")
     refused("empty", "run", " ")
     refused("1 MB", "run", "-", input="x" * (2**20 + 1))
-    refused("--minutes must be more than 0", "run", "x", "--minutes", "nan")
+    refused("--minutes: must be a number above 0", "run", "x", "--minutes", "nan")
     refused("at most 256", "run", "x", "--parallel", "257")
     refused("outside the project", "run", "x", "--files", "../x")
     refused("secrets", "run", "x", "--attach", world.put(".env", "A=b"))
