@@ -35,11 +35,11 @@ GROUPS: dict[str, tuple[Action, ...]] = {
     ),
     "Steer": (
         Action("stop", "s", "stop", "Stop the lane or run", "steer.stop", "row", 4),
-        Action("stop_all", "S", "stop all", "Stop everything", "steer.stop_all", footer=14),
+        Action("stop_all", "S", "stop all", "Stop everything", "steer.stop_all", footer=5),
         Action("go", "g", "go on", "Go on, with more budget if needed", "steer.go", "row", 3),
         Action("go_all", "G", "all go on", "Let everything go on", "steer.go_all"),
         Action("inbox", "i", "inbox", "Answer what waits for you", "ask.inbox", "items", 1),
-        Action("message", "m", "message", "Message the lane", "start.message", "lane", 9),
+        Action("message", "m", "message", "Message the lane", "start.message", "lane", 14),
         Action("effort", "E", "effort", "Set the effort: thrifty, normal, deep", "ask.effort"),
     ),
     "Changes and results": (

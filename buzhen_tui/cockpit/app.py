@@ -8,9 +8,11 @@ from collections.abc import Awaitable
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+from rich.cells import cell_len
 from textual import constants, events
 from textual.app import App
 from textual.screen import Screen
+from textual.timer import Timer
 
 from buzhen_tui.api import launch
 from buzhen_tui.api.client import Client
@@ -52,6 +54,7 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self.dialogs: list[Dialog[object]] = []
         self.setting_up = asyncio.Lock()
         self._painted = 0.0
+        self._hushing: Timer | None = None
         self._due: asyncio.TimerHandle | None = None
         self.register_theme(themes.DARK)
         self.register_theme(themes.LIGHT)
@@ -119,13 +122,23 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self._repaint_in(self._painted + _URGENT - self._now())
 
     def say(self, text: str, *, problem: bool = False) -> None:
+        """In the footer where it fits, so that it covers nothing; else above it."""
+        self.hush()
+        text = words.plain(text)[:1000]
+        if problem or self.dialogs or "\n" in text or cell_len(text) > self.size.width - 12:
+            self.notify(
+                text, severity="error" if problem else "information", timeout=10, markup=False
+            )
+        else:
+            self.deck.news = text
+            self._hushing = self.set_timer(5, self.hush)
+
+    def hush(self) -> None:
+        if self._hushing:
+            self._hushing.stop()
+        self.deck.news, self._hushing = "", None
         self.clear_notifications()
-        self.notify(
-            words.plain(text)[:1000],
-            severity="error" if problem else "information",
-            timeout=15 if problem else 4,
-            markup=False,
-        )
+        self.repaint_soon()
 
     def attempt(self, work: Awaitable[object]) -> None:
         """Runs it beside the screen, and shows its `Problem`."""
@@ -144,12 +157,13 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
         self.dialogs.append(dialog)  # type: ignore[arg-type]
         dialog.answer = answer
-        self.clear_notifications()
+        self.hush()
         self.push_screen(dialog)
         return await answer
 
     async def action_act(self, name: str) -> None:
         action = ACTIONS[name]
+        self.hush()
         if why := situation.lacks(self, action.needs):
             self.say(why)
             return
@@ -163,7 +177,7 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, Typed) and not event.is_forwarded:
-            self.keyboard.waiting.put_nowait(event)
+            await self.keyboard.take(event)
         else:
             await super().on_event(event)
 

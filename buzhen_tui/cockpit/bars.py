@@ -101,7 +101,7 @@ def run_line(run: Run, known: Mirror, width: int, now: float) -> Text:
         "   " if width >= 150 else "  ",
     )
     left = line(" ", joined([(run.id, "bold"), known.progress(run.id), run.title], " "))
-    return spread(left, line(right, " "), width)
+    return spread(left, line(" ", right, " "), width)
 
 
 def hints(pairs: Sequence[tuple[str, str, str]], width: int) -> Text:

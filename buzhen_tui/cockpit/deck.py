@@ -41,8 +41,10 @@ class Deck(Screen[None], inherit_bindings=False):
         self.inside = False  # the keys move in the detail, not on the board
         self.entered: Terminal | None = None  # the pane that gets the keys
         self.filtering = False
+        self.news = ""  # in the footer, for a moment
         self.tails: dict[str, Tail] = {}
         self.awaited: str | None = None  # a run that the user started, to select when it shows
+        self._through_lead = False  # select the lane that speaks for it instead
         self._empty = Bar(self._draw_empty, "empty")
         self._bars = [
             Bar(self._draw_header, "header"),
@@ -98,7 +100,8 @@ class Deck(Screen[None], inherit_bindings=False):
             if tail := self.tails.get(lane):
                 tail.take(entry)
 
-    def go_to(self, run: str) -> None:
+    def go_to(self, run: str, *, through_lead: bool = False) -> None:
+        self._through_lead = through_lead
         self.awaited, self.inside, self.board.filter = run, False, ""
         self.board.fold_ended(but=run)
         self.board.folded.discard(run)
@@ -130,7 +133,8 @@ class Deck(Screen[None], inherit_bindings=False):
         self.board.display = bool(row) and self.mode in ("split", "board")
         self.detail.display = bool(row) and self.mode in ("split", "detail")
         self.board.set_class(self.mode == "board", "whole")
-        self.board.set_class(self.detail.tab == "Pane" and self.mode == "split", "short")
+        reading = self.inside or self.detail.tab == "Pane"
+        self.board.set_class(reading and self.mode == "split", "short")
         watched = self.detail.sync(row if self.detail.display else None)
         if self.grid:
             watched += self.grid.sync(shown=bool(row) and self.mode == "grid")
@@ -146,10 +150,10 @@ class Deck(Screen[None], inherit_bindings=False):
 
     def _select_awaited(self) -> None:
         if run := self.known.runs.get(self.awaited or ""):
-            lead = run.lead if run.lead in self.known.lanes else None
+            lead = run.lead if self._through_lead and run.lead in self.known.lanes else None
             self.board.select(lead or run.id)
             self.detail.reset()
-            if lead or run.workflow != "task":
+            if lead or not self._through_lead:
                 self.awaited = None
 
     def _follow(self, lanes: list[str]) -> None:
@@ -206,6 +210,8 @@ class Deck(Screen[None], inherit_bindings=False):
             keys = [("Enter", "keep", ""), ("Esc", "clear", "")]
             return [line(typed, ("█", "lively"), "  ", bars.hints(keys, width))]
         start = line(typed, " ") if self.board.filter else line()
+        if self.news:
+            start = line(start, line(f" {self.news} ", style="chosen"))
         return [line(start, bars.hints(situation.footer(self.cockpit), width - start.cell_len))]
 
     def _draw_empty(self, width: int) -> list[Text]:

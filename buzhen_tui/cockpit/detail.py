@@ -28,7 +28,8 @@ _VIEWS = {
     "Plan": "views.graph.GraphView",
     "Timeline": "views.timeline.TimelineView",
 }
-_WIDE = 160  # from here on, a second view stands beside the first
+# Where there is room, a second view stands beside the first, or below it.
+_WIDE, _TALL = 160, 24
 
 
 class Detail(Vertical):
@@ -80,6 +81,9 @@ class Detail(Vertical):
             self.choose(tab)
             self.cockpit.repaint()
 
+    def on_resize(self) -> None:
+        self.cockpit.repaint_soon()
+
     def choose(self, tab: str) -> None:
         self._wanted[type(self.cockpit.deck.row)] = tab
         self.came_from = None
@@ -96,11 +100,12 @@ class Detail(Vertical):
         """Returns the lanes whose transcript it shows."""
         self.row = row
         shown = [self.tab, *self._companion()] if row else []
+        self.set_class(self.app.size.width >= _WIDE, "wide")
         for tab in shown:
             self._make(tab)
         for tab, view in self.views.items():
             view.display = tab in shown
-            view.set_class(tab in shown[1:], "beside")
+            view.set_class(tab in shown[1:], "second")
             view.active = self.cockpit.deck.inside and tab == self.tab
             view.sync(row if tab in shown else None)
         self._title.sync()
@@ -108,8 +113,14 @@ class Detail(Vertical):
 
     def _companion(self) -> list[str]:
         row = self.row
-        if self.app.size.width < _WIDE or self.cockpit.deck.mode != "split":
+        if row is None or self.cockpit.deck.mode != "split":
             return []
+        roomy = self.app.size.width >= _WIDE or self.size.height >= _TALL
+        if self.tab == "Result" and isinstance(row, Run) and row.workflow == "review":
+            return ["Diff"] * roomy
+        if self.app.size.width < _WIDE:
+            spare = self.tab == "Plan" and len(self.known.jobs[row.id]) + 2 < self.size.height // 2
+            return ["Timeline"] * spare
         if isinstance(row, Lane):
             return ["Diff"] if row.claimed and self.tab in ("Transcript", "Brief") else []
         narrow = self.tab == "Plan" or (self.tab == "Result" and not self._make("Result").wide)

@@ -10,7 +10,7 @@ from textual.containers import Container, Vertical
 from buzhen_tui.cockpit import gauges, mirror, rows
 from buzhen_tui.cockpit.bars import Bar
 from buzhen_tui.cockpit.board import Board
-from buzhen_tui.cockpit.paint import glyph, joined, line, role
+from buzhen_tui.cockpit.paint import fit, glyph, joined, line, role
 from buzhen_tui.cockpit.pane.pool import KEPT
 from buzhen_tui.cockpit.pane.view import PaneView
 from buzhen_tui.cockpit.views.transcript import TranscriptView
@@ -72,7 +72,7 @@ class Tile(Vertical):
             return []
         run, bar = self.cockpit.known.runs[lane.run], 8 if width > 50 else 4
         both = gauges.tokens(lane, run, bar), gauges.time(lane, run, bar, mirror.now())
-        status = [line(" ", rows.status(lane))] if lane.reason or lane.warning else []
+        status = [fit(line(" ", rows.status(lane)), width)] if lane.reason or lane.warning else []
         return [line(" ", joined([*both], "  ")), *status]
 
 

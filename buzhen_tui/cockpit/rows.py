@@ -33,7 +33,8 @@ class Columns(NamedTuple):
 def columns(width: int, lanes: list[Lane]) -> Columns:
     ids = max((len(lane.id) for lane in lanes), default=2) + 1
     agent = min(
-        max((len(role(lane.agent)) for lane in lanes), default=0), 12 if width < 150 else 17
+        max((len(role(lane.agent)) for lane in lanes), default=0),
+        17 if width >= 140 else 12 if width >= 100 else 9,
     )
     models = max((len(lane.model) for lane in lanes), default=0)
     unpriced = any(lane.used.unpriced for lane in lanes)
@@ -77,12 +78,16 @@ def alarming(lane: Lane) -> bool:
 def status(lane: Lane) -> Text:
     warning = (f"⚠ {lane.warning}" if lane.warning else "", "warn")
     if lane.reason and lane.state not in ("running", "done"):
-        return joined([(lane.reason, INKS[lane.state]), warning])
+        queued = "queued " * (lane.state == "queued" and lane.reason.startswith("for "))
+        return joined([(queued + lane.reason, INKS[lane.state]), warning])
     activity = lane.activity, "muted" if lane.state in ENDED else ""
     return joined([warning, activity, (lane.note or "", "warn")])
 
 
 def lane_row(lane: Lane, run: Run, mark: Part, shape: Columns, now: float) -> Text:
+    title = line((lane.title, "muted" if lane.state in ENDED else ""))
+    if not shape.status and lane.state == "running" and title.cell_len + 12 < shape.title:
+        title = joined([title, (lane.activity, "muted")])
     start = line(
         mark,
         "   ",
@@ -90,7 +95,7 @@ def lane_row(lane: Lane, run: Run, mark: Part, shape: Columns, now: float) -> Te
         " ",
         fit((lane.id, "bold"), shape.id),
         _cell((role(lane.agent), "muted"), shape.agent),
-        _cell((lane.title, "muted" if lane.state in ENDED else ""), shape.title),
+        _cell(title, shape.title),
         _cell((lane.model, "muted"), shape.model),
     )
     if lane.state == "queued" and not lane.used.steps:
@@ -108,19 +113,16 @@ def status_row(lane: Lane, shape: Columns) -> Text:
 
 
 def run_row(run: Run, mirror: Mirror, mark: Part, folded: bool, shape: Columns, now: float) -> Text:
-    lanes = mirror.lanes_of(run.id)
-    title = joined(
-        [
-            (run.title, "bold"),
-            mirror.progress(run.id),
-            (run.kind or "", "brand"),
-            (run.workflow if run.workflow not in ("task", "execute") else "", "muted"),
-            (f"+{words.plural(len(lanes), 'lane')}" if folded else "", "muted"),
-        ]
-    )
-    said = run_status(run, now)
-    start = line(mark, " ", glyph(run.state), " ", (run.id, "bold"), " ", title)
-    room = shape.width - shape.gauges - shape.status
+    hidden = f"+{words.plural(len(mirror.lanes_of(run.id)), 'lane')}" * folded
+    kind = run.kind or run.workflow * (run.workflow not in ("task", "execute"))
+    tags: list[Part] = [mirror.progress(run.id), (kind, "brand"), (hidden, "muted")]
+    start = line(mark, " ", glyph(run.state), " ", (run.id, "bold"), " ", (run.title, "bold"))
+    said, room = run_status(run, now), shape.width - shape.gauges - shape.status
+    if shape.status:
+        said = joined([*tags[:2], said, tags[2]])
+    elif tail := joined(tags):
+        start.truncate(max(room * 2 // 3, room - tail.cell_len - 2), overflow="ellipsis")
+        start = line(start, " ", tail)
     if not shape.status and paused(run, now):
         return line(_cell(start, room), fit(said, shape.gauges))
     return line(_cell(start, room), _figures(run, run, shape, now), fit(said, shape.status))

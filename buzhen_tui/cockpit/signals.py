@@ -45,7 +45,7 @@ def announce(app: "Cockpit", notices: Sequence[str]) -> None:
         _write(app, f"\x1b]{start}{words.gist(notice, 200)}\x07")
         app.bell()
     if not app.dialogs:
-        app.say("\n".join(words.gist(notice, 200) for notice in notices[-3:]))
+        app.say(words.gist(notices[-1], max(20, app.size.width - 30)))
 
 
 def _write(app: "Cockpit", sequence: str) -> None:

@@ -49,7 +49,8 @@ def _likely(app: "Cockpit", name: str) -> bool:
     changed = app.known.wrote(row)
     return {
         "stop": bool(row and row.state not in ENDED),
-        "go": bool(row and row.state in ("frozen", "stopped", "failed")),
+        "go": bool(row and row.state in ("frozen", "stopped", "failed"))
+        and not app.deck.detail.offers,
         "stop_all": any(run.state == "running" for run in app.known.runs.values()),
         "diff": changed and not app.deck.inside,
         "undo": changed,

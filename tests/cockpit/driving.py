@@ -7,7 +7,10 @@ from contextlib import asynccontextmanager
 from textual import events
 from textual.binding import Binding
 
-PATIENCE = 15
+from buzhen_tui.api import launch
+from buzhen_tui.cockpit.app import Cockpit, connector
+
+PATIENCE = 16
 
 
 def story(test):
@@ -71,3 +74,19 @@ async def sitting(app, size=(120, 40)):
         user = User(pilot)
         await user.until(lambda: app.informed or app.dialogs or app.outage, "the engine")
         yield user
+
+
+@asynccontextmanager
+async def cockpit(world, size=(140, 44)):
+    """On the real engine."""
+    places = world.places
+    line = launch.reach(places, warm=True)
+    async with sitting(Cockpit(places, connector(places, line)), size) as user:
+        yield user
+
+
+async def dispatch(user, text, *options):
+    """Starts the fixer, with these keys typed from the agent's field on."""
+    user.press("n", *text, "tab")
+    await user.until(lambda: user.app.dialogs and user.app.dialogs[-1].models.values, "the agents")
+    user.press("space", *"fixer", "enter", *options, "enter")

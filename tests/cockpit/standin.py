@@ -265,6 +265,7 @@ REPLIES = {
     ),
     m.Trust: m.Trusted((m.Risk("opencode.json", "runs `node tools/mcp.js`"),), "f1", None),
 }
+REPLIES[m.Judged] = REPLIES[m.Changes]
 
 
 class StandIn:

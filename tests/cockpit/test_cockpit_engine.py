@@ -1,34 +1,15 @@
 """From key press to result, on the real engine and the real opencode."""
 
-from contextlib import asynccontextmanager
-
-from cockpit.driving import sitting, story
+from cockpit.driving import cockpit, dispatch, story
 from world import done, endless, tool
 
-from buzhen_tui.api import launch
-from buzhen_tui.cockpit.app import Cockpit, connector
 from buzhen_tui.demo.script import Step
-
-
-@asynccontextmanager
-async def cockpit(world, size=(140, 44)):
-    places = world.places
-    line = launch.reach(places, warm=True)
-    async with sitting(Cockpit(places, connector(places, line)), size) as user:
-        yield user
-
-
-async def dispatch(user, text, *options):
-    """Starts the fixer, with these keys typed from the agent's field on."""
-    user.press("n", *text, "tab")
-    await user.until(lambda: user.app.dialogs and user.app.dialogs[-1].models.values, "the agents")
-    user.press("space", *"fixer", "enter", *options, "enter")
 
 
 @story
 async def test_a_task_is_dispatched_then_its_diff_is_undone_redone_and_committed(inside):
     write = Step("Writing it.", [inside.write("src/limit.py", "RATE = 10\n")])
-    inside.scripts["*"] = [write, done("Added the rate.")]
+    inside.scripts["*"] = [write, Step("Added the rate.")]
     async with cockpit(inside) as user:
         await dispatch(user, "Add a rate")
         await user.sees("✓ R1", "Writing it.", "✎ src/limit.py")
@@ -47,6 +28,23 @@ async def test_a_task_is_dispatched_then_its_diff_is_undone_redone_and_committed
         user.press("C", "enter")
         await user.until(lambda: "Add a rate" in inside.git("log", "-1", "--format=%s"))
         assert inside.git("show", "--name-only", "--format=").split() == ["src/limit.py"]
+
+
+@story
+async def test_other_keys_offer_a_restart_and_a_worktree_is_landed(inside, monkeypatch):
+    inside.scripts["*"] = [Step("", [inside.write("new.txt")]), Step("Written.")]
+    inside.run("Write", "--worktree")
+    old = inside.engine().pid
+    monkeypatch.setenv("DEEPSEEK_API_KEY", "another")
+    async with cockpit(inside) as user:
+        await user.sees("other provider keys")
+        user.press("y")
+        await user.sees("✓ R1", "L land")
+        assert inside.engine().pid != old
+        assert inside.read("new.txt") is None
+        user.press("L", "y")
+        await user.sees_no("L land")
+        await user.until(lambda: inside.read("new.txt") == "x\n", "the work land")
 
 
 @story

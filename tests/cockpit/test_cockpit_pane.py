@@ -56,8 +56,10 @@ async def test_every_key_reaches_the_pane_but_those_on_its_border():
         view.post_message(events.MouseScrollUp(view, 1, 1, 0, 0, 0, False, False, False))
         await user.sees(r"\x1b[<64;2;2M")
         assert not stand_in.sent(m.Stop)
-        user.press("f9", "ctrl+right_square_bracket")
-        await user.sees("Stopped L4", "Enter pane")
+        user.press("f9")
+        await user.sees("Stopped L4")
+        user.press("ctrl+right_square_bracket")
+        await user.sees("Enter pane")
 
 
 @story

@@ -14,7 +14,7 @@ SCREENS = {
     "failing": (FAILING, MEDIUM, "j", "6 passed"),
     "plan_light": (BUSY, LARGE, "T", "◆ waiting"),
     "diff_no_color": (BUSY, SMALL, "2 d", "Diff +4"),
-    "review": (BUSY, MEDIUM, "end k enter", "NEEDS_FIXES"),
+    "review": (BUSY, MEDIUM, "end k enter", "Diff +4"),
     "council": (BUSY, MEDIUM, "end", "survives restarts"),
     "grid": (BUSY, MEDIUM, "v", "6 passed"),
     "new_task": (BUSY, SMALL, "n", "What should be done?"),

@@ -98,6 +98,19 @@ async def test_a_long_diff_and_a_large_plan_are_reached_to_their_ends():
 
 
 @story
+async def test_a_hidden_view_comes_back_with_another_runs_rows():
+    other = Job(id="R1/X1", run="R1", task="X1", title="Another task")
+    runs = (replace(BUSY.runs[0], state="waiting", results=0), *BUSY.runs[1:])
+    engine = StandIn(replace(BUSY, runs=runs, jobs=(*BUSY.jobs, other)))
+    async with sitting(engine.cockpit()) as user:
+        await user.sees("T6 Load test")
+        user.press("2")
+        await user.sees("6 passed")
+        user.press("end", "k")
+        await user.sees("X1 Another task")
+
+
+@story
 async def test_a_finding_opens_at_its_line_in_the_diff_and_in_the_editor(tmp_path, editor):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/limit.py").touch()

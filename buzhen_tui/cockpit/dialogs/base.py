@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from rich.console import RenderableType
+from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
@@ -67,7 +68,7 @@ class Dialog(ModalScreen[T]):
         self.frame.border_title = line((heading, "bold"))
         self.body, self._foot = Body(), Foot()
         self.refusal = Words(classes="refusal")
-        self.key_line = Bar(lambda width: [hints([(*key, "") for key in self.keys()], width)])
+        self.key_line = Bar(self._draw_keys)
         self._busy = False
 
     @property
@@ -143,15 +144,20 @@ class Dialog(ModalScreen[T]):
                 await work()
             finally:
                 self._busy = False
+                self.key_line.sync()
 
         if not self._busy:
             self._busy = True
             self.refusal.say("")
+            self.key_line.sync()
             self.attempt(once(), "send")
 
     def action_cancel(self) -> None:
-        if not self._busy:
-            self.close(None)
+        self.close(None)
+
+    def _draw_keys(self, width: int) -> list[Text]:
+        keys = [("Sent.", "Waiting for the engine…")] if self._busy else self.keys()
+        return [hints([(*key, "") for key in keys], width)]
 
     def action_page(self, direction: int) -> None:
         self.body.scroll_relative(y=direction * max(1, self.body.size.height - 1), animate=False)

@@ -145,7 +145,8 @@ def _amount(name: str, typed: str) -> float:
 def price(model: Model) -> str:
     if model.price is None:
         return "cost unknown"
-    return f"${model.price.input:g} in, ${model.price.output:g} out"
+    rates = model.price.input, model.price.output
+    return "${} in, ${} out".format(*(f"{r:.2f}" if round(r, 2) == r else f"{r:g}" for r in rates))
 
 
 def model_rows(choices: Choices) -> list[tuple[Text, str | None]]:

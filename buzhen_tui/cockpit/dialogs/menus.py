@@ -16,6 +16,7 @@ from buzhen_tui.cockpit.paint import fit, line
 
 T = TypeVar("T")
 Search = Callable[[str], Awaitable[Sequence[tuple[Text, T | None]]]]
+_MOST_ROWS, _FRAME_ROWS = 24, 7
 
 
 class Choice(NamedTuple):
@@ -83,6 +84,7 @@ class Picker(Dialog[T]):
         self._typed.cursor_blink = False
         self.rows = Rows[T]()
         self.rows.can_focus = False
+        self._tallest = 3
         self._found: str | None = None  # what the rows were sought for
 
     def content(self) -> ComposeResult:
@@ -112,6 +114,9 @@ class Picker(Dialog[T]):
             rows = await self._search(typed)
             self.rows.fill(rows or [(line(("Nothing fits.", "muted")), None)])
             self._found = typed
+            # It never shrinks, so that the line being typed stays where it is.
+            self._tallest = max(self._tallest, min(len(rows), _MOST_ROWS))
+            self.frame.styles.height = self._tallest + _FRAME_ROWS
 
     async def _choose(self) -> None:
         await self._find()

@@ -157,7 +157,6 @@ def _open_target(app: "Cockpit") -> Awaitable[None] | None:
 
 def back(app: "Cockpit") -> None:
     deck = app.deck
-    app.clear_notifications()
     deck.clear_selection()
     if deck.entered:
         deck.entered = None

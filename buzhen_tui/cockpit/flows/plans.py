@@ -21,12 +21,15 @@ Wish = SavedPlan | str  # a plan to open, or what was typed for a new one
 
 
 async def choose(app: "Cockpit") -> None:
-    saved = await app.link.ask(Plans())
+    view = app.deck.detail.view
+    shown = view.plan if view else None
+    saved = await app.keyboard.holding(app.link.ask(Plans()))
+    saved.sort(key=lambda plan: plan.path != shown)
 
     async def search(typed: str) -> list[tuple[Text, Wish | None]]:
         rows: list[tuple[Text, Wish | None]] = narrowed([(_row(p), p) for p in saved], typed)
         new = line(("+ New plan", "lively.bold"), f": {typed}" * bool(typed)), typed
-        return [*rows, new] if typed else [new, *rows]
+        return [*rows, new] if typed or shown else [new, *rows]
 
     placeholder = "Narrow the list, or say what to plan"
     wish = await app.show(Picker[Wish]("Plans", placeholder, search)) if saved else ""
@@ -74,7 +77,7 @@ async def _revise(app: "Cockpit", path: str, fill: bool) -> bool:
 
 
 async def execute(app: "Cockpit", path: str) -> bool:
-    proposed = await app.link.ask(Preview(Start("execute", path)))
+    proposed = await app.keyboard.holding(app.link.ask(Preview(Start("execute", path))))
     limits = {
         "run_tokens": _short(proposed.run_tokens),
         "run_minutes": f"{proposed.run_minutes:g}",

@@ -21,31 +21,27 @@ async def launch(
     app: "Cockpit",
     heading: str,
     start: Callable[[str, Options], Start],
-    *,
-    previewed: bool = True,
     **blank: Any,
 ) -> bool:
-    """Asks, starts, and selects the run. False after Esc."""
+    """Asks, shows the cost, starts, and selects the run. False after Esc."""
 
     async def submit(text: str, options: Options) -> str:
         return await app.link.ask(start(text, options))
 
-    asked = Blank(heading, submit, preview=start if previewed else None, **blank)
+    asked = Blank(heading, submit, preview=start, **blank)
     if run := await app.show(Form(asked, app.drafts)):
         app.deck.go_to(run)
     return bool(run)
 
 
 async def task(app: "Cockpit") -> None:
-    await launch(
-        app,
-        "New task",
-        lambda text, options: Start("task", text, options),
-        previewed=False,
-        draft="task",
-        asks="What should be done?",
-        fields=dict.fromkeys(_TASK_FIELDS.split(), ""),
-    )
+    async def submit(text: str, options: Options) -> str:
+        return await app.link.ask(Start("task", text, options))
+
+    fields = dict.fromkeys(_TASK_FIELDS.split(), "")
+    blank = Blank("New task", submit, "task", asks="What should be done?", fields=fields)
+    if run := await app.show(Form(blank, app.drafts)):
+        app.deck.go_to(run, through_lead=True)
 
 
 async def review(app: "Cockpit") -> None:

@@ -31,7 +31,6 @@ async def stop_all(app: "Cockpit") -> None:
 
 
 async def go(app: "Cockpit") -> None:
-    app.clear_notifications()
     target = app.deck.board.selected
     if not await app.link.ask(Resume(target)):
         app.say(f"{target} has nothing to go on with.")
@@ -43,7 +42,13 @@ async def go_all(app: "Cockpit") -> None:
 
 
 async def take(app: "Cockpit", chosen: Offer) -> None:
-    assert app.deck.run
+    view = app.deck.detail.view
+    assert app.deck.run and view
+    if chosen.name == "execute" and view.plan:  # its limits and its cost are seen first
+        from buzhen_tui.cockpit.flows.plans import execute
+
+        await execute(app, view.plan)
+        return
     app.deck.go_to(await app.link.ask(Take(app.deck.run.id, chosen.name)))
     app.say(chosen.label)
 

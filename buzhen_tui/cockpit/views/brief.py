@@ -14,8 +14,8 @@ _WRAPPED = 30_000  # characters; beyond, lines are broken without looking for sp
 
 
 class BriefView(Fetched[str]):
-    def request(self, row: Lane | Run) -> Brief:
-        return Brief(row.id)
+    async def fetch(self, row: Lane | Run) -> str:
+        return await self.cockpit.link.ask(Brief(row.id))
 
     def stamp(self, row: Lane | Run) -> object:
         return row.state == "queued"

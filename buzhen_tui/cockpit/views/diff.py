@@ -1,15 +1,16 @@
 """A lane's or a run's changes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from buzhen_tui.api.messages import Changes
+from buzhen_tui.api.messages import Changes, Judged
 from buzhen_tui.cockpit.paint import fit, joined, line, spread
+from buzhen_tui.cockpit.views.code import Colourer
 from buzhen_tui.cockpit.views.sheet import Fetched, Line, Place
 from buzhen_tui.core import words
 from buzhen_tui.core.records import Lane, Run
@@ -36,8 +37,10 @@ class DiffView(Fetched[Diff]):
     def place(self) -> Place | None:
         return self._places[self.at] if self.stops and self.at < len(self._places) else None
 
-    def request(self, row: Lane | Run) -> Changes:
-        return Changes(row.id)
+    async def fetch(self, row: Lane | Run) -> Diff:
+        """A review that changed nothing itself shows what it judged."""
+        judged = isinstance(row, Run) and row.workflow == "review" and not self.known.wrote(row)
+        return await self.cockpit.link.ask(Judged(row.id) if judged else Changes(row.id))
 
     def stamp(self, row: Lane | Run) -> object:
         return row.state, row.used.steps, row.claimed if isinstance(row, Lane) else row.branch
@@ -47,7 +50,7 @@ class DiffView(Fetched[Diff]):
 
     def present(self, reply: Diff | None) -> Sequence[Line]:
         assert reply
-        self.stops, rows = [], list[Row]()
+        self.stops, rows, colour = [], list[Row](), Colourer(self.app.console)
         added, removed = sum(f.added for f in reply.files), sum(f.removed for f in reply.files)
         self.badge = f"+{added} −{removed}" if reply.files else ""
         if not reply.files:
@@ -59,7 +62,7 @@ class DiffView(Fetched[Diff]):
             for file in files:
                 rows += [(line, None)] * bool(rows)
                 self.stops.append(len(rows))
-                rows += _file_rows(file, bool(apart), self.room)
+                rows += _file_rows(file, bool(apart), self.room, colour)
         self._places = [place for _, place in rows]
         self.at = min(self.at, len(rows) - 1)
         return [row for row, _ in rows]
@@ -91,7 +94,7 @@ class DiffView(Fetched[Diff]):
             self.cockpit.say(f"{sought.path} is not in this diff. {edit} on the finding opens it.")
 
 
-def _file_rows(file: FileDiff, apart: bool, width: int) -> Iterator[Row]:
+def _file_rows(file: FileDiff, apart: bool, width: int, colour: Colourer) -> Iterator[Row]:
     yield partial(_heading, file, width), Place(file.path, 1, apart)
     old = new = 1
     for text in file.patch.removesuffix("\n").split("\n") if file.patch else ():
@@ -104,9 +107,11 @@ def _file_rows(file: FileDiff, apart: bool, width: int) -> Iterator[Row]:
         sign, code = text[:1], words.visible(text[1:].removesuffix("\r")).expandtabs(4)
         number = "" if sign == "\\" else str(old if sign == "-" else new)
         room = max(width - _GUTTER, 4)
+        start = 0
         for piece in [code] if cell_len(code) <= room else chop_cells(code, room):
-            yield partial(_code, number, sign, piece, width), place
-            number = ""
+            part = partial(colour, file.path, code, start, start + len(piece))
+            yield partial(_code, "↪" if start else number, sign, part, width), place
+            start += len(piece)
         old += sign in (" ", "-")
         new += sign in (" ", "+")
 
@@ -119,7 +124,7 @@ def _heading(file: FileDiff, width: int) -> Text:
     return line(spread(line((f" {name}", "bold"), " "), line(about, " "), width), style="resting")
 
 
-def _code(number: str, sign: str, code: str, width: int) -> Text:
+def _code(number: str, sign: str, code: Callable[[], Text], width: int) -> Text:
     ink, tint = _SIGNS.get(sign, ("", ""))
-    row = line((f"{number:>5} ", "muted" if tint else "faint"), (f"{sign:1} ", ink), code)
+    row = line((f"{number:>5} ", "muted" if tint else "faint"), (f"{sign:1} ", ink), code())
     return line(fit(row, width), style=tint)

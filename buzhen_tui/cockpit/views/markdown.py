@@ -5,7 +5,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.markdown import CodeBlock, Heading, Markdown
 from rich.syntax import Syntax
 
-from buzhen_tui.cockpit.paint import block
+from buzhen_tui.cockpit.views.code import code_theme
 from buzhen_tui.core import words
 
 _MOST = 60_000  # characters; what is longer is in the saved file
@@ -22,17 +22,17 @@ class _Heading(Heading):
 class _Code(CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         code = str(self.text).rstrip()
-        yield Syntax(code, self.lexer_name, theme=self.theme, word_wrap=True, padding=(0, 2))
+        yield Syntax(
+            code, self.lexer_name, theme=code_theme(console), word_wrap=True, padding=(0, 2)
+        )
 
 
 class _Page(Markdown):
     elements = Markdown.elements | {"heading_open": _Heading, "fence": _Code, "code_block": _Code}
 
 
-def markdown(text: str, dark: bool) -> RenderableType:
-    if not text:
-        return block("")
-    page = _Page("", code_theme="ansi_dark" if dark else "ansi_light", hyperlinks=False)
+def markdown(text: str) -> RenderableType:
+    page = _Page("", hyperlinks=False)
     rest = "\n\n… The rest is too long to show here; copy the result to read it." * (
         len(text) > _MOST
     )

@@ -1,18 +1,22 @@
 """What a run handed back: next steps, findings, answers side by side, and the report."""
 
-from collections.abc import Sequence
-from itertools import zip_longest
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, repeat, zip_longest
 from typing import TYPE_CHECKING
 
 from rich.padding import Padding
 from textual.strip import Strip
 
-from buzhen_tui.api.messages import Result
+from buzhen_tui.api.messages import CheckPlan, Result
 from buzhen_tui.cockpit import paint
 from buzhen_tui.cockpit.bars import clickable
 from buzhen_tui.cockpit.paint import block, fit, line
+from buzhen_tui.cockpit.views.graph import describe_task, graph
 from buzhen_tui.cockpit.views.markdown import markdown
 from buzhen_tui.cockpit.views.sheet import BLANK, Fetched, Line, Place
+from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.graph import Task
 from buzhen_tui.core.records import ENDED, Lane, Run
 from buzhen_tui.core.results import Column, Finding, Offer, Outcome
 
@@ -21,12 +25,14 @@ if TYPE_CHECKING:
 
 _SEVERITY = {"critical": "bad.badge", "major": "warn.bold", "minor": "muted"}
 _LEAST_COLUMN = 24
+_OFFER_KEYS = ("offer", "other_offer")
 
 
 class ResultView(Fetched[Outcome | None]):
     def __init__(self, cockpit: "Cockpit") -> None:
         super().__init__(cockpit)
         self._targets: dict[int, Finding | Offer] = {}
+        self._tasks: Sequence[Task] = ()  # of the plan that the run wrote
 
     @property
     def target(self) -> Finding | Offer | None:
@@ -37,8 +43,13 @@ class ResultView(Fetched[Outcome | None]):
         target = self.target
         return Place(target.path, target.line) if isinstance(target, Finding) else None
 
-    def request(self, row: Lane | Run) -> Result:
-        return Result(row.id)
+    async def fetch(self, row: Lane | Run) -> Outcome | None:
+        outcome, tasks = await self.cockpit.link.ask(Result(row.id)), tuple[Task, ...]()
+        if outcome and outcome.plan and not self.known.jobs[row.id]:
+            with suppress(Problem):  # its file has gone or is broken, and the text still stands
+                tasks = (await self.cockpit.link.ask(CheckPlan(outcome.plan))).tasks
+        self._tasks = tasks
+        return outcome
 
     def stamp(self, row: Lane | Run) -> object:
         return row.state, row.results if isinstance(row, Run) else 0
@@ -53,39 +64,42 @@ class ResultView(Fetched[Outcome | None]):
             self.scroll_by(lines)
 
     def present(self, reply: Outcome | None) -> Sequence[Line]:
-        self._targets, self.stops = {}, []
-        self.offers, self.wide = (reply.offers, bool(reply.columns)) if reply else ((), False)
+        fresh, self._targets, self.stops = not self.stops, {}, []
+        self.offers = reply.offers if reply else ()
+        self.plan = reply.plan if reply else None
+        self.wide = bool(reply and reply.columns)
         if reply is None:
             ended = self.row and self.row.state in ENDED
             return self.note("It ended without a result." if ended else "No result yet.")
-        lines = list[Line]()
-        for finding in reply.findings:
-            self._targets[len(lines)] = finding
-            lines += self._finding(finding)
-        for offer, action in zip_longest(
-            reply.offers, ("offer", "other_offer")[: len(reply.offers)]
-        ):
-            self._targets[len(lines)] = offer
-            key = f" {self.cockpit.keymap.first(action)} " if action else " · "
-            lines += self.wrap(
-                clickable(line((key, "lively.badge"), " ", offer.label), action or "")
-            )
+        assert self.row
+        lines, report = list[Line](), self._markdown(_unshown(reply, self.row.title), self.room)
+        # What can be chosen comes first, so that it is in sight under any report.
+        for target, rows in self._choosable(reply):
+            self._targets[len(lines)] = target
+            lines += rows
         self.stops = list(self._targets)
-        self.at = self.at if self.at in self.stops else 0
+        if fresh or self.at not in self.stops:
+            self.at = self.stops[len(reply.offers)] if reply.findings else 0
+        plan = graph(self._tasks, describe_task, self.room)
+        if plan:
+            plan += self.note(f"{self.cockpit.keymap.first('plan')} edits it, or asks for changes.")
         saved = self.note(f"Saved as {reply.saved}") if reply.saved else []
-        for part in (
-            self._markdown(reply.markdown, self.room),
-            self._columns(reply.columns),
-            saved,
-        ):
+        for part in plan, report, self._columns(reply.columns), saved:
             lines += [*[BLANK] * bool(lines and part), *part]
         return lines
 
     def text(self) -> str:
         return super().text() if self.text_selection or not self.reply else self.reply.markdown
 
+    def _choosable(self, reply: Outcome) -> Iterator[tuple[Finding | Offer, list[Strip]]]:
+        for offer, action in zip(reply.offers, chain(_OFFER_KEYS, repeat("")), strict=False):
+            key = f" {self.cockpit.keymap.first(action)} " if action else " · "
+            yield offer, self.wrap(clickable(line((key, "lively.badge"), " ", offer.label), action))
+        for finding in reply.findings:
+            yield finding, self._finding(finding)
+
     def _markdown(self, text: str, width: int) -> list[Strip]:
-        return self.wrap(markdown(text, self.app.current_theme.dark), width) if text else []
+        return self.wrap(markdown(text), width) if text else []
 
     def _finding(self, finding: Finding) -> list[Strip]:
         severity = fit((finding.severity, _SEVERITY[finding.severity]), 9)
@@ -110,3 +124,13 @@ class ResultView(Fetched[Outcome | None]):
     def _column(self, column: Column, width: int) -> list[Strip]:
         title = line(fit((f" {column.title}", "bold"), width), style="resting")
         return [paint.strip(title, self.app.console), *self._markdown(column.text, width)]
+
+
+def _unshown(outcome: Outcome, title: str) -> str:
+    """Its Markdown, less what only repeats the run's title, the findings and the columns."""
+    findings = (f"- {f.severity} `{f.path}:{f.line}` {f.text}" for f in outcome.findings)
+    text = outcome.markdown.removeprefix(f"# {title}\n")
+    for shown in Column("Findings", "\n".join(findings)), *outcome.columns:
+        if shown.text.strip():
+            text = text.replace(f"## {shown.title}\n\n{shown.text.strip()}", "")
+    return text

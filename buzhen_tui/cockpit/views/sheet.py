@@ -13,7 +13,6 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from buzhen_tui.api.messages import Request
 from buzhen_tui.cockpit import paint
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import Lane, Run
@@ -48,9 +47,9 @@ class Sheet(ScrollView, can_focus=False):
         raise NotImplementedError
 
     def redraw(self) -> None:
+        """While it is hidden it has no width, so it is emptied now and laid out when shown."""
         self._laid_out = self.size.width and self.room
-        if self._laid_out:
-            self.put(self.lay_out())
+        self.put(self.lay_out() if self._laid_out else ())
 
     def put(self, lines: Sequence[Line]) -> None:
         before, self.lines = self.lines, lines
@@ -127,6 +126,7 @@ class View(Sheet):
         self.stops: list[int] = []  # lines worth jumping to
         self.at = 0  # where the cursor is while it is active
         self.offers: tuple[Offer, ...] = ()
+        self.plan: str | None = None  # the plan file that it is about
         self.badge = ""  # beside its tab's name
         self.wide = False  # it needs the whole width
 
@@ -163,7 +163,7 @@ class View(Sheet):
             self.refresh()
 
     def on_click(self, event: events.Click) -> None:
-        if self.stops and not self.has_class("beside"):
+        if self.stops and not self.has_class("second"):
             self.cockpit.deck.inside = True
             self.at = min(event.y + self.scroll_offset.y, len(self.lines) - 1)
             self.cockpit.repaint()
@@ -182,7 +182,7 @@ class Fetched(View, Generic[T]):
         self._asked: object = None
         self._asking = False
 
-    def request(self, row: Lane | Run) -> Request[T]:
+    async def fetch(self, row: Lane | Run) -> T:
         raise NotImplementedError
 
     def stamp(self, row: Lane | Run) -> object:
@@ -202,12 +202,13 @@ class Fetched(View, Generic[T]):
         if not before or before.id != row.id:
             self.reply, self.problem, self.loaded, self._asked = None, "", False, None
             self._asking, self.at, self.badge, self.offers, self.stops = False, 0, "", (), []
+            self.plan = None
             self.workers.cancel_node(self)
             self.put(())
         stamp = self.stamp(row), self.cockpit.outage
         if stamp != self._asked and not self._asking:
             self._asked, self._asking = stamp, True
-            self.run_worker(self._fetch, description="fetch")  # type: ignore[arg-type]
+            self.run_worker(self._refetch, description="fetch")  # type: ignore[arg-type]
         self.mark()
 
     def redraw(self) -> None:
@@ -219,11 +220,11 @@ class Fetched(View, Generic[T]):
             return self.note(self.problem, "bad")
         return self.present(self.reply) if self.loaded and self.row else ()
 
-    async def _fetch(self) -> None:
+    async def _refetch(self) -> None:
         assert self.row
         before = self.reply, self.problem, self.loaded
         try:
-            self.reply, self.problem = await self.cockpit.link.ask(self.request(self.row)), ""
+            self.reply, self.problem = await self.fetch(self.row), ""
         except Problem as problem:
             self.problem = str(problem)
         self.loaded = True

@@ -22,8 +22,8 @@ class TimelineView(Fetched[list[Span]]):
     REST = 0.25
     _second = 0
 
-    def request(self, row: Lane | Run) -> Timeline:
-        return Timeline(row.id)
+    async def fetch(self, row: Lane | Run) -> list[Span]:
+        return await self.cockpit.link.ask(Timeline(row.id))
 
     def stamp(self, row: Lane | Run) -> object:
         return self.known.shape

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from rich.text import Text
@@ -12,7 +12,6 @@ from textual.strip import Strip
 from buzhen_tui.cockpit import paint
 from buzhen_tui.cockpit.paint import block, line
 from buzhen_tui.cockpit.views.sheet import BLANK, Line, View
-from buzhen_tui.core import words
 from buzhen_tui.core.records import Lane, Run
 from buzhen_tui.core.results import Entry
 
@@ -20,9 +19,9 @@ if TYPE_CHECKING:
     from buzhen_tui.cockpit.app import Cockpit
 
 _PIECE = 2000  # a longer line is wrapped in pieces, so that a stream rewraps only its last
-_OUTPUT_LINES, _USER_LINES = 4, 8
+_OUTPUT_LINES, _BRIEF_LINES = 4, 6
 _LOOKS = {
-    "user": (("▌ ", "brand"), "bold"),
+    "user": (("▌ ", "brand"), ""),
     "text": (("", ""), ""),
     "reasoning": (("┊ ", "faint"), "muted"),
     "error": (("✗ ", "bad"), "bad"),
@@ -123,9 +122,9 @@ def _source_lines(entry: Entry) -> list[tuple[tuple[str, str], str, str]]:
         return [call, *((("  │ ", "faint"), text[:300], ink) for text in output)]
     mark, style = _LOOKS[entry.kind]
     texts = entry.text.strip().splitlines()
-    lines = [(mark, text, style) for text in texts]
-    if entry.kind == "user" and texts[0].lstrip("# ").startswith("TASK"):
-        hidden = words.plural(len(lines) - _USER_LINES, "more line")
-        more = [(mark, f"… {hidden} under Brief", "muted")] * (len(lines) > _USER_LINES)
-        return [*[(mark, text, "muted") for text in texts[:_USER_LINES] if text], *more]
-    return lines
+    if entry.kind == "user" and texts[0] == "## TASK":
+        # Its first line is the lane's title, which stands just above.
+        task = takewhile(lambda text: not text.startswith("## "), texts[1:_BRIEF_LINES])
+        lines = [(mark, text, style) for text in task if text][1:]
+        return [*lines, (mark, "… the whole task is under Brief", "muted")]
+    return [(mark, text, style) for text in texts]
