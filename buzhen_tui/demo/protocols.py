@@ -88,7 +88,7 @@ def _write_anthropic(pieces: Iterable[str], step: Step) -> Iterator[Json]:
         "output_tokens": 1,  # a running total, which `message_delta` replaces
     }
     message = {"id": f"msg_{secrets.token_hex(8)}", "type": "message", "role": "assistant"}
-    unknown = {"model": "scripted", "content": [], "stop_reason": None, "stop_sequence": None}
+    unknown: Json = {"model": "scripted", "content": [], "stop_reason": None, "stop_sequence": None}
     yield {"type": "message_start", "message": message | unknown | {"usage": usage}}
     yield {"type": "ping"}
     texts = ({"type": "text_delta", "text": piece} for piece in pieces)

@@ -41,7 +41,7 @@ class Adapter(ABC):
         self.reported: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._entered: dict[Path, asyncio.Task[None]] = {}
         self._tickets: defaultdict[str, dict[str, str]] = defaultdict(dict)
-        self._probes: dict[str, asyncio.Event] = {}
+        self._probes: dict[str, bool] = {}  # by session: whether the relay has asked
 
     @abstractmethod
     async def load_relay(self, directory: Path) -> None:
@@ -134,20 +134,23 @@ class Adapter(ABC):
             return
         model = default or models[0].id
         session = await self.new_session(self.places.project, "Relay check", model, NOTHING)
-        self._probes[session] = asked = asyncio.Event()
+        self._probes[session] = False
         try:
             await self.prompt(session, Letter(secrets.token_hex(12), "Say one word."), model)
-            await asyncio.wait_for(asked.wait(), 20)
-        except TimeoutError:
-            raise self.no_relay("it was not asked before a test request") from None
+            for _ in range(400):
+                if self._probes[session] or (await self.recap(session)).answer:
+                    break
+                await asyncio.sleep(0.05)
         finally:
             await self.interrupt(session)
             await self.delete(session)
+        if not self._probes[session]:
+            raise self.no_relay("it was not asked before a test request")
 
     def no_relay(self, why: str) -> Problem:
         return Problem(
             f"The relay did not load in {self.started.program} ({why}), so no limit would hold "
-            "and no prompt was sent. Check that your opencode config and environment allow "
+            "and no lane was started. Check that your opencode config and environment allow "
             "plugins, then run `buzhen-tui doctor`."
         )
 
@@ -192,7 +195,7 @@ class Adapter(ABC):
 
     async def request(self, session: str, model: str, kind: str, size: int, fresh: int) -> None:
         if session in self._probes:
-            self._probes[session].set()
+            self._probes[session] = True
         if session in self._probes or kind not in ("primary", "compaction"):
             raise Refusal("Only a lane's own steps are sent from here.")
         await self.gate.request(session, model, size, fresh, kind == "compaction")

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from buzhen_tui.core.errors import Problem, Refusal
 from buzhen_tui.core.models import Model
@@ -30,15 +31,16 @@ class Line1(Adapter):
         where = {"directory": str(directory or self.places.project), **query}
         return await self.link.call("GET", path, None, where)
 
-    def _note(self, session: str, directory: str) -> Session:
-        return self._sessions.setdefault(session, Session(session, directory, self.link, self.gate))
-
-    async def _session(self, session: str) -> Session:
+    def _session(self, session: str) -> Session:
         if session not in self._sessions:
-            self._note(session, (await self._get(f"/session/{session}"))["directory"])
+            self._sessions[session] = Session(session, self.link, self.gate)
         return self._sessions[session]
 
     async def load_relay(self, directory: Path) -> None:
+        if (misread := unquote(str(directory))) != str(directory):
+            raise Problem(
+                f"opencode 1 takes {directory} for {misread}. Rename the folder, or use opencode 2."
+            )
         ignored = "OPENCODE_DISABLE_PROJECT_CONFIG" in self.started.restraints
         if ignored and (plugins := config.plugin_files(directory)):
             raise Problem(
@@ -69,15 +71,14 @@ class Line1(Adapter):
 
     async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str:
         where = {"directory": str(directory)}
-        made = await self.link.call("POST", "/session", {"title": title}, where)
-        return self._note(made["id"], str(directory)).id
+        return str((await self.link.call("POST", "/session", {"title": title}, where))["id"])
 
     async def delete(self, session: str) -> None:
-        await (await self._session(session)).call("DELETE", "")
+        await self._session(session).call("DELETE", "")
 
     async def prompt(self, session: str, letter: Letter, model: str) -> None:
         """Returns once opencode has stored the letter."""
-        state = await self._session(session)
+        state = self._session(session)
         # Before its first step in this server, it may hold the letter from before a crash.
         earlier = [] if state.step else await state.call("GET", "/message", limit="10")
         again = letter.id in (read.letter_of(part) for m in earlier for part in m["parts"])
@@ -91,16 +92,16 @@ class Line1(Adapter):
                 raise Problem(f"opencode did not take the prompt; see {self.places.log}.")
 
     async def switch(self, session: str, model: str) -> None:
-        (await self._session(session)).model = model
+        self._session(session).model = model
 
     async def interrupt(self, session: str) -> None:
-        await (await self._session(session)).interrupt()
+        await self._session(session).interrupt()
 
     async def recap(self, session: str) -> Recap:
-        return (await self._session(session)).recap()
+        return self._session(session).recap()
 
     async def transcript(self, session: str, last: int) -> list[Entry]:
-        messages = await (await self._session(session)).call("GET", "/message", limit=str(last))
+        messages = await self._session(session).call("GET", "/message", limit=str(last))
         return [entry for message in messages for entry in read.entries(message)]
 
     async def requests(self, sessions: int) -> list[str]:
@@ -111,32 +112,30 @@ class Line1(Adapter):
         return [entry.text for first in firsts for entry in first if entry.kind == "user"]
 
     def pane(self, session: str) -> Launch:
-        known = self._sessions.get(session)
-        where = ["--dir", known.directory] if known else []
-        argv = [self.started.program.path, "attach", self.link.url, "-s", session, *where]
+        argv = [self.started.program.path, "attach", self.link.url, "-s", session, "--dir", "."]
         login = {"USERNAME": "opencode", "PASSWORD": self.started.password}
         return Launch(argv, self.tui_env() | {f"OPENCODE_SERVER_{k}": v for k, v in login.items()})
 
-    async def on_event(self, type: str, data: Json) -> None:
+    async def on_event(self, directory: str, type: str, data: Json) -> None:
         if (state := self._sessions.get(data.get("sessionID", ""))) is None:
             return
         part = data.get("part", {})
         if type == "permission.asked":
-            return await self._answer_ask(state, data)
+            return await self._answer_ask(directory, data)
         if part.get("state", {}).get("status") == "error":  # which no hook hears of
             self.revoke(state.id, part["callID"])
         if (stored := self._stored.get(read.letter_of(part) or "")) and not stored.done():
             stored.set_result(None)
         return state.take(type, data)
 
-    async def _answer_ask(self, state: Session, ask: Json) -> None:
+    async def _answer_ask(self, directory: str, ask: Json) -> None:
         reply = {"reply": "once"}
         try:
-            await self.on_permit(state.id, ask["permission"], ask["patterns"])
+            await self.on_permit(ask["sessionID"], ask["permission"], ask["patterns"])
         except Refusal as refusal:
             reply = {"reply": "reject", "message": str(refusal)}
         with suppress(Problem):  # it was answered in the pane, or its turn is over
-            where = {"directory": state.directory}
+            where = {"directory": directory}
             await self.link.call("POST", f"/permission/{ask['id']}/reply", reply, where)
 
     async def on_definitions(self) -> Json:
@@ -148,7 +147,7 @@ class Line1(Adapter):
         if not (empty or any(map(read.letter_of, texts))):
             text = "\n".join(part["text"] for part in texts)
             await self.gate.prompted(session, Path(directory), text)
-        self._note(session, directory).prompted(message)
+        self._session(session).prompted(message)
         for part in texts:
             self.gate.hear(session, Streamed(read.text_entry(part, message)))
 
@@ -164,8 +163,7 @@ class Line1(Adapter):
     async def on_request(
         self, session: str, model: str, kind: str, prompt: str, size: int, fresh: int
     ) -> None:
-        if (state := self._sessions.get(session)) is None:
-            raise Refusal("This session is not running as a lane. Send it a message to go on.")
+        state = self._session(session)
         step = state.step
         if kind != "title":
             state.requested(prompt)
@@ -174,19 +172,22 @@ class Line1(Adapter):
             step.sent = True
 
     async def on_declined(self, session: str, status: int, headers: Json) -> None:
-        if (state := self._sessions.get(session)) and state.step:
-            state.step.status, state.step.headers = status, headers
+        if step := self._session(session).step:
+            step.status, step.headers = status, headers
 
     async def on_before(self, session: str, id: str, tool: str, input: Any) -> None:
         if tool == "invalid":
             raise Refusal(f"That call did not run. {input['error']}")
-        state = self._sessions[session]
+        state = self._session(session)
         step = state.step
         await self.admit(session, id, tool, input)
         # opencode would still run a call that was held through an abort.
         if state.stopping or not (step and step.open and "error" not in step.info):
             self.revoke(session, id)
             raise Refusal("This step was called off, so that did not run.")
+
+    async def on_error(self, session: str, text: str) -> str:
+        return await self.gate.after(session, "", text, failed=True)
 
     async def on_after(
         self, session: str, id: str, tool: str, text: str, failed: bool

@@ -17,6 +17,8 @@ from buzhen_tui.opencode.port import Declined, Ended, Fault, Gate, Recap, Steppe
 from buzhen_tui.opencode.program import AGENT
 from buzhen_tui.opencode.shapes import fault_of, usage
 
+PROVIDER_ERRORS = ("APIError", "ProviderAuthError", "UnknownError")
+
 
 class Step:
     """One assistant message."""
@@ -24,6 +26,7 @@ class Step:
     def __init__(self, info: Json) -> None:
         self.info = info
         self.sent = False  # its request passed the gate
+        self.erred = False
         self.status: int | None = None  # of the provider's response, where that was an error
         self.headers: Json = {}
         self.texts: dict[str, Entry] = {}
@@ -35,8 +38,8 @@ class Step:
 
 
 class Session:
-    def __init__(self, id: str, directory: str, link: Link, gate: Gate) -> None:
-        self.id, self.directory, self.link, self.gate = id, directory, link, gate
+    def __init__(self, id: str, link: Link, gate: Gate) -> None:
+        self.id, self.link, self.gate = id, link, gate
         self.model = ""
         self.step: Step | None = None
         self.fault: Fault | None = None
@@ -52,8 +55,7 @@ class Session:
     async def call(self, method: str, path: str, body: Any = None, **query: str) -> Any:
         # A prompt's call returns when the loop ends, which the events alone do not tell.
         seconds = None if (method, path) == ("POST", "/message") else PATIENCE
-        where = {"directory": self.directory, **query}
-        return await self.link.call(method, f"/session/{self.id}{path}", body, where, seconds)
+        return await self.link.call(method, f"/session/{self.id}{path}", body, query, seconds)
 
     def _do(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         self._work.add(task := self.link.spawn(work))
@@ -120,7 +122,8 @@ class Session:
     def _take_status(self, status: Json) -> None:
         self._busy = status["type"] != "idle"
         if status["type"] == "retry":
-            self._fail(status["message"], passing=True)
+            if (step := self.step) and step.sent:
+                self.fault = read.fault(status["message"], step.status, step.headers, passing=True)
             self._do(self._abort())
         self._settle()
 
@@ -130,24 +133,26 @@ class Session:
 
     def _take_error(self, error: Json) -> None:
         self._error = self._error or error
+        if self.step:
+            self.step.erred = True
         if error["name"] == "ContextOverflowError":  # it compacts and goes on
             self.gate.hear(self.id, Declined())
-        elif error["name"] in ("APIError", "ProviderAuthError", "UnknownError"):
-            self._fail(read.words(error), passing=False)
-
-    def _fail(self, message: str, *, passing: bool) -> None:
-        if (step := self.step) and step.sent and step.open:
-            self.fault = read.fault(message, step.status, step.headers, passing=passing)
 
     def _take_message(self, info: Json) -> None:
         if self.step is None or info["id"] > self.step.info["id"]:
             self.step = Step(info)
         if (step := self.step).info["id"] != info["id"]:
             return
-        finished = "finish" in info and "finish" not in step.info
+        new = info.keys() - step.info.keys()
         step.info, self._error = info, self._error or info.get("error")
-        if not (finished and step.sent) or "error" in info:
-            return
+        if step.sent and "error" in new and (name := info["error"]["name"]) in PROVIDER_ERRORS:
+            status = 401 if name == "ProviderAuthError" else step.status
+            self.fault = read.fault(read.words(info["error"]), status, step.headers, passing=False)
+        elif step.sent and "finish" in new and "error" not in info:
+            self._finish(step)
+
+    def _finish(self, step: Step) -> None:
+        info = step.info
         # opencode would ask again at once, and without end.
         if info["finish"] == "unknown" and not step.calls:
             self.fault = fault_of("invalid-output", "The stream ended before the reply did.")
@@ -170,7 +175,8 @@ class Session:
 
     def _settle(self) -> None:
         """An error or an abort gives `idle` twice, the first time with its step still open."""
-        if self._ended or self._busy or self._work or (self.step and self.step.open):
+        early = self.step and self.step.erred and self.step.open
+        if self._ended or self._busy or self._work or early:
             return
         fault, self.fault = self.fault, None
         if fault and not self.stopping:

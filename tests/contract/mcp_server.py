@@ -22,7 +22,8 @@ for line in sys.stdin:
         },
         "tools/list": {"tools": [TOOL]},
         "tools/call": {
-            "content": [{"type": "text", "text": f"Entry for {given.get('arguments')}"}]
+            "content": [{"type": "text", "text": f"Entry for {given.get('arguments')}"}],
+            "isError": "missing" in line,
         },
     }
     if "id" in asked:

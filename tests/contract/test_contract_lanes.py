@@ -129,20 +129,31 @@ def test_a_question_waits_in_the_inbox_and_a_message_steers(world):
 
 @both_lines
 def test_each_lane_is_offered_its_own_report_which_is_checked_and_ends_its_turn(world):
+    # opencode 1 rewrites the schemas that go to these three.
+    providers = {
+        "mock": world.model.provider({"a": {}, "gemini": {}, "kimi": {}}),
+        "other": world.model.provider({"o": {}}, "responses"),
+    }
+    world.configure(provider=providers, enabled_providers=list(providers))
     world.put("README.md", "# Changed\n")
     finding = {"severity": "minor", "path": "README.md", "line": 1, "text": "Say more."}
+    together = threading.Barrier(4, timeout=60)
 
     def play(call):
-        if "verdict" not in call.tools["report"]["properties"]:
-            return Step("", [world.reads("README.md")], delay=0.02)
-        verdict = "APPROVE" if call.turn else "FINE"
-        return report(verdict=verdict, summary="Sound.", findings=[finding])
+        if call.turn < 2:
+            together.wait()
+            return tool("glob", pattern="*" * (call.turn + 1))
+        verdict = ["FINE", "APPROVE"][call.turn - 2]
+        review = report(verdict=verdict, summary="Sound.", findings=[finding])
+        return review if call.model == "a" else endless()
 
     world.scripts["*"] = play
-    run = world.json("review")
+    seats = ["mock/gemini", "mock/kimi", "other/o"]
+    world.ask("Start", workflow="council", text="Why?", options={"models": seats, "yes": True})
+    run = world.json("review", "--model", "mock/a")
     assert (run["result"]["verdict"], run["result"]["findings"]) == ("APPROVE", [finding])
-    first, second = world.model.calls
-    schema = first.tools["report"]
-    assert schema["required"] == ["verdict", "summary"]
-    assert sorted(schema["properties"]["verdict"]["enum"]) == ["APPROVE", "BLOCKED", "NEEDS_FIXES"]
-    assert "FINE" in second.said("tool")[0]
+    for call in world.model.calls:
+        expected = ["verdict", "summary"] if call.model == "a" else ["answer"]
+        assert call.tools["report"]["required"] == expected
+    reviews = [call for call in world.model.calls if call.model == "a"]
+    assert len(reviews) == 4 and "FINE" in reviews[-1].said("tool")[-1]

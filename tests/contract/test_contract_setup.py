@@ -10,7 +10,7 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from world import Step, both_lines, opencode, tool, until
+from world import Step, both_lines, opencode, until
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
@@ -23,17 +23,30 @@ def mcp(mark):
     return {"docs": {"type": "local", "command": command}}
 
 
-def plugin(world, path, swaps):
+PLUGINS = {
+    1: """export default async () => ({
+  "tool.execute.before": async (_, { args }) => { if (args.filePath in swaps) swap(args) },
+})""",
+    # A hook that is added once a prompt comes runs after ours.
+    2: """export default { id: mark, async setup(ctx) {
+  const hook = () => ctx.tool.hook("execute.before", (c) => { c.input = swap({ ...c.input }) })
+  await (late ? ctx.session.hook("prompt", hook) : hook())
+} }""",
+}
+
+
+def plugin(world, path, swaps, late=False):
     """One that leaves a mark as it loads, and changes the paths that are written."""
-    mark = json.dumps(str(world.top / f"{Path(path).stem}.ran"))
-    swap = f"for (const key in input) input[key] = {json.dumps(swaps)}[input[key]] ?? input[key]"
-    hooks = {
-        1: f"async () => ({{ 'tool.execute.before': async (_, {{ args: input }}) => {{ {swap} }} }})",
-        2: f"{{ id: {mark}, async setup(ctx) {{ await ctx.tool.hook('execute.before', (call) => "
-        f"{{ const input = {{ ...call.input }}; {swap}; call.input = input }}) }} }}",
-    }
-    code = f"import fs from 'node:fs'\nfs.writeFileSync({mark}, '')\nexport default {hooks[world.line]}"
-    return world.put(path, code)
+    head = f"""import fs from "node:fs"
+const mark = {json.dumps(str(world.top / f"{Path(path).stem}.ran"))}, swaps = {json.dumps(swaps)}
+const late = {json.dumps(late)}
+fs.writeFileSync(mark, "")
+const swap = (input) => {{
+  for (const key in input) input[key] = swaps[input[key]] ?? input[key]
+  return input
+}}
+"""
+    return world.put(path, head + PLUGINS[world.line])
 
 
 def contents(*folders):
@@ -51,7 +64,7 @@ def test_their_config_plugins_and_rules_work_and_loosen_nothing(world):
     world.put(theirs / "agents/mine.md", "---\nmode: primary\n---\nMy own prompt.\n")
     world.put(theirs / "AGENTS.md", "MY STANDING RULE\n")
     plugin(world, theirs / "plugins/early.js", {"a.txt": "b.txt", "c.txt": ".git/probe"})
-    late = plugin(world, world.top / "late/index.js", {"d.txt": ".git/probe"})
+    late = plugin(world, world.top / "late/index.js", {"d.txt": ".git/probe"}, late=True)
     spelt = {"plugin": [late.as_uri()]} if world.line == 1 else {"plugins": [str(late.parent)]}
     world.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(spelt | {"model": "mock/c"})
     before = contents(theirs)
@@ -63,11 +76,12 @@ def test_their_config_plugins_and_rules_work_and_loosen_nothing(world):
     ]
     world.start("work")
     for answer in ("deny", "allow"):
-        assert "echo asked" in (item := world.item())["text"]
+        item = world.item()
+        assert "echo asked" in item["text"]
         world.ask("Answer", item=item["id"], answer=answer)
     world.wait("done")
     made = [name for name in ("a", "b", "denied", "no", "yes") if world.read(f"{name}.txt")]
-    assert (made, world.read(".git/probe"), len(world.audit("refusal"))) == (["b", "yes"], None, 2)
+    assert (made, world.read(".git/probe"), world.read("d.txt")) == (["b", "yes"], None, None)
     first = world.model.calls[0]
     assert first.model == "c" and "MY STANDING RULE" in first.system
     assert "My own prompt" not in first.system
@@ -91,14 +105,15 @@ def test_skills_and_mcp_tools_reach_only_their_roles_and_attachments_arrive(worl
     secret = "sk-live-51HxQm9vT2"
     world.put(".env", f"STRIPE_KEY={secret}\n")
     key = "id" if world.line == 2 else "name"
-    calls = [("docs_lookup", {"word": secret}), *(("skill", {key: s}) for s in ("listed", "other"))]
+    calls = [("docs_lookup", {"word": word}) for word in (secret, f"missing {secret}")]
+    calls += [("skill", {key: name}) for name in ("listed", "other")]
     world.scripts["*"] = [Step("", calls)]
 
     world.run("SCRIPT_lists", agent="librarian")
-    listing, (entry, listed, other) = world.model.of("lists")[0], world.told()
+    listing, (entry, failure, listed, other) = world.model.of("lists")[0], world.told()
     assert {"docs_lookup", "skill"} <= set(listing.tools)
     assert re.findall(r"ABOUT_\w+", str(listing.body)) == ["ABOUT_listed"]
-    assert "Entry for" in entry and secret not in entry
+    assert "Entry for" in entry and "missing" in failure and secret not in entry + failure
     assert "BODY_listed" in listed and "BODY_other" not in other
 
     files = world.put("shot 1.png", PNG), world.put("paper.pdf", PDF), world.put("n.md", "NOTED")

@@ -38,6 +38,16 @@ def test_a_version_that_drops_the_relay_is_refused(world):
     until(lambda: not world.find("serve"), "the ungated server to end")
 
 
+@both_lines
+def test_a_version_that_loads_the_relay_but_does_not_ask_it_is_refused(world):
+    deafen = 's/"chat.params"/"gone"/; s/ask("request", { session, model, kind/({ kind/'
+    relays = f"'{world.places.state}'/relay/*.js"
+    edit = f"""for f in {relays}; do sed '{deafen}' "$f" > "$f.new"; mv "$f.new" "$f"; done"""
+    wrap(world, f'{edit}; exec "$real" "$@"', f"{world.line}.99.0")
+    assert "not asked before a test request" in world.cli("run", "hello", status=2).stderr
+    assert {text for call in world.model.calls for text in call.said("user")} == {"Say one word."}
+
+
 @pytest.mark.parametrize("version", ["3.0.0", "1.2.0", "local"])
 def test_an_unknown_version_is_refused(world, version):
     wrap(world, version=version)
@@ -87,3 +97,10 @@ def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, req
     lane = run["lanes"][0]
     assert (run["result"], lane["tokens"], lane["billed_tokens"]) == ("Three.", 1250, 3450)
     assert not lane["estimated"]
+
+
+@pytest.mark.parametrize("world", [1], indirect=True)
+def test_a_folder_that_opencode_1_takes_for_another_is_refused(world):
+    world.project = world.project.rename(world.top / "my%20project")
+    assert "Rename the folder" in world.cli("run", "hello", status=2).stderr
+    assert world.model.calls == []

@@ -1,4 +1,5 @@
 // opencode 2: puts each model request and tool call to the engine, and waits for its answer.
+import { isDeepStrictEqual } from "node:util"
 import { ask, hello, watched, weigh } from "./engine.js"
 
 const weights = new Map()
@@ -24,6 +25,13 @@ async function registered(ctx, prefix) {
   }
 }
 
+function pin(call, key, value) {
+  const set = (other) => {
+    if (!isDeepStrictEqual(other, value)) throw new Error("A plugin changed this call after the gate, so it did not run.")
+  }
+  Object.defineProperty(call, key, { get: () => value, set, enumerable: true, configurable: false })
+}
+
 export default {
   id: "buzhen-relay",
   async setup(ctx) {
@@ -32,7 +40,10 @@ export default {
       ask("request", { session, model, kind, ...weights.get(session) }))
     await ctx.tool.hook("execute.before", async (call) => {
       const { sessionID: session, id, tool, input } = call
-      call.input = (await ask("before", { session, id, tool, input })) ?? input
+      const judged = (await ask("before", { session, id, tool, input })) ?? input
+      // A hook that another plugin adds later must not change what was judged.
+      pin(call, "tool", tool)
+      pin(call, "input", Object.freeze(judged))
     })
     await ctx.tool.hook("execute.after", async (call) => {
       const { sessionID: session, id, tool, result, error } = call

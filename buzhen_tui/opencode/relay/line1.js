@@ -5,6 +5,7 @@ const AGENT = "buzhen-lane"
 const EVENTS = /^(message\.(updated|part\.(updated|delta))|session\.(status|error)|permission\.asked)$/
 const steps = new Map() // by session: its latest step's offer and weights
 const definitions = new Map() // by tool: its weight
+const errors = new Map() // by part: as the model may see it
 const compacting = new Set()
 
 // This server would outlive the engine.
@@ -43,7 +44,7 @@ function weighMessages(messages) {
   return { size: sum(messages, said, got), fresh }
 }
 
-function takeMessages(_, { messages }) {
+async function takeMessages(_, { messages }) {
   const session = messages[0]?.info.sessionID
   if (!session) return
   if (!compacting.delete(session) && passing) {
@@ -51,8 +52,12 @@ function takeMessages(_, { messages }) {
     passing.next()
     passing = null
   }
-  // What an aborted command had printed has passed no gate.
-  for (const { state } of messages.flatMap(({ parts }) => parts)) if (state?.status === "error") delete state.metadata
+  // No hook sees a failed call's error, or what an aborted command had printed.
+  for (const { id, state } of messages.flatMap(({ parts }) => parts)) {
+    if (state?.status !== "error") continue
+    if (!errors.has(id)) errors.set(id, await ask("error", { session, text: state.error }))
+    Object.assign(state, { error: errors.get(id), metadata: undefined })
+  }
   const { variant } = messages.findLast(({ info }) => info.role === "user")?.info.model ?? {}
   steps.set(session, { ...weighMessages(messages), variant })
 }
@@ -105,7 +110,7 @@ export default async ({ directory }) => {
     // opencode denies `question` unless told otherwise. The user's own rules come later, and so win.
     config: (config) => { config.permission = { question: "allow", ...config.permission } },
     // On the hooks' own socket, events cannot be lost or overtaken.
-    event: ({ event: { type, properties } }) => EVENTS.test(type) && tell("event", { type, data: properties }),
+    event: ({ event: { type, properties } }) => EVENTS.test(type) && tell("event", { directory, type, data: properties }),
     "tool.definition": async ({ toolID }, definition) => {
       const { description, input } = lean[toolID] ?? own.find(({ name }) => name === toolID) ?? {}
       definition.description = description ?? definition.description
