@@ -3,8 +3,6 @@
 import time
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from buzhen_tui.core import ledger
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import ENDED, Clock, Lane, Limits, Run, number
@@ -85,7 +83,7 @@ class Control:
             if any(lane.state == "running" for lane in lanes):
                 self.board.show(run, state="running")
         self.cut_off(CRASH)
-        self.e.runs.reckon_all()
+        self.e.reckoning.now(*self.e.board.runs)
 
     def crashed(self) -> list[str]:
         """The runs that a crash cut off a short while ago."""
@@ -133,13 +131,10 @@ class Control:
                 self.e.lanes.move(lane, "waiting", self.e.inbox.reason(items[0]))
             return
         self.e.faults.forget(lane)
-        if lane.resting and not lane.outbox:
-            owned = lane.files if lane.keeps else ()
-            self.e.lanes.move(lane, "done", resting=False, cut_off=False, owned=owned)
-        elif lane.blocked:
+        if lane.blocked:
             self.e.lanes.move(lane, "queued", "for other lanes", cut_off=False)
         else:
-            self.e.lanes.queue(lane, resting=False)
+            self.e.lanes.queue(lane)
 
     def send(self, lane_id: str, text: str, options: Options) -> None:
         self.e.journal.mend()
@@ -163,7 +158,7 @@ class Control:
         """A message wakes a lane, but it lifts no limit."""
         lane = self.board.lane(lane.id)
         if not self.e.budget.frozen_by(lane.run, lane.id):
-            self._go_on(replace(self.board.change(lane, blocked=False), resting=False))
+            self._go_on(self.board.change(lane, blocked=False, resting=False))
         for child in self._family(lane)[1:] if lane.state == "stopped" else ():
             if child.state == "stopped":
                 self._go_on(child)

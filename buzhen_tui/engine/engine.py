@@ -21,6 +21,7 @@ from buzhen_tui.engine.host import Host
 from buzhen_tui.engine.inbox import Inbox
 from buzhen_tui.engine.journal import Journal
 from buzhen_tui.engine.lanes import Lanes
+from buzhen_tui.engine.reckoning import Reckoning
 from buzhen_tui.engine.reports import Reports
 from buzhen_tui.engine.runs import Runs
 from buzhen_tui.engine.shell import Shell
@@ -49,6 +50,7 @@ class Engine:
         self.board = Board(self.journal)
         self.host = Host(self, starter)
         self.runs = Runs(self)
+        self.reckoning = Reckoning(self)
         self.lanes = Lanes(self)
         self.turns = Turns(self)
         self.gate = Gate(self)
@@ -105,7 +107,7 @@ class Engine:
         self.control.cut_off("the engine was ended; resume to go on")
         await self.host.close()
         await self.turns.quiet(list(self.turns.live))
-        self.runs.reckon_all()
+        self.reckoning.now(*self.board.runs)
         self.board.checkpoint()
         self.journal.close()
 

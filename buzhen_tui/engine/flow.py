@@ -84,7 +84,7 @@ class Flow:
         return value
 
     async def thread(self, work: Callable[..., T], *arguments: Any, **named: Any) -> T:
-        with self.e.runs.working(self.id):
+        with self.e.reckoning.working(self.id):
             return await asyncio.to_thread(work, *arguments, **named)
 
     async def once(self, key: str, kind: type[T], work: Callable[..., T], *arguments: Any) -> T:
@@ -193,7 +193,11 @@ class Flow:
         )
 
     async def unstopped(self, lane: Lane) -> None:
-        await self.e.board.until(lane.id, lambda: self.e.board.lane(lane.id).state != "stopped")
+        def back() -> bool:
+            now = self.e.board.lane(lane.id)
+            return now.state != "stopped" and not now.resting
+
+        await self.e.board.until(lane.id, back)
 
     async def command(
         self,

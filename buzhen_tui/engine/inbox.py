@@ -35,7 +35,7 @@ class Inbox:
         item = Item(id=self.board.new_id(Item), run=run, lane=lane.id if lane else None, **fields)
         self.board.add(item)
         self.e.lanes.schedule()
-        self.e.runs.reckon_soon(run)
+        self.e.reckoning.soon(run)
         self.e.on_notice(f"{item.lane or run} needs you: {self.reason(item)}")
         return item
 

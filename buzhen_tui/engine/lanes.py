@@ -53,7 +53,7 @@ class Lanes:
             self.e.inbox.withdraw(lane.run, lane.id)
         lane = self.board.change(lane, state=state, reason=reason and gist(reason, 300), **fields)
         self.schedule()
-        self.e.runs.moved(lane)
+        self.e.reckoning.moved(lane)
         return lane
 
     def queue(self, lane: Lane, **fields: Any) -> Lane:
@@ -123,6 +123,14 @@ class Lanes:
             self._due = True
             asyncio.get_running_loop().call_soon(self._schedule)
 
+    def _start(self, lane: Lane) -> None:
+        owned = lane.owned or lane.files
+        if lane.resting and not lane.outbox:  # it has its files back, and its checks go on
+            self.move(lane, "done", resting=False, owned=owned if lane.keeps else ())
+        else:
+            self.writer_starts += lane.mode == "write"
+            self.e.turns.ensure(self.move(lane, "running", resting=False, owned=owned))
+
     def _schedule(self) -> None:
         self._due = False
         lanes = self.board.open_lanes
@@ -140,9 +148,8 @@ class Lanes:
         for lane_id, wait in decisions.items():
             lane = lanes[lane_id]
             if wait is None:
-                self.writer_starts += lane.mode == "write"
-                self.e.turns.ensure(self.move(lane, "running", owned=lane.owned or lane.files))
+                self._start(lane)
             elif wait.reason != lane.reason:
                 self.board.show(lane, reason=wait.reason)
         self.board.wake(ANY_LANE)
-        self.e.runs.reckon_soon()
+        self.e.reckoning.soon(*(lanes[lane].run for lane in decisions if lane in lanes))

@@ -1,11 +1,10 @@
-"""Runs: their workflows, which are replayed from the journal to resume, and their state."""
+"""Runs and their workflows, which are played again from the journal to resume."""
 
 import asyncio
 import logging
 import time
-from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +13,8 @@ from msgspec.structs import replace
 
 from buzhen_tui.catalog.agents import ORCHESTRATOR
 from buzhen_tui.core.errors import Problem, Refusal
-from buzhen_tui.core.records import ENDED, Item, Lane, Limits, Run, State
+from buzhen_tui.core.records import ENDED, Item, Lane, Limits, Run
 from buzhen_tui.core.results import Options, Outcome
-from buzhen_tui.core.states import HELD, run_state
 from buzhen_tui.core.words import gist
 from buzhen_tui.engine.flow import Flow, LaneFailed
 from buzhen_tui.engine.inbox import WITHDRAWN
@@ -27,7 +25,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 Program = Callable[[Flow], Awaitable[Outcome | None]]
-HOPS = 12  # turns of the event loop in which a workflow gets from one step to its next
 
 
 class Branch(Struct, frozen=True):
@@ -44,9 +41,6 @@ class Runs:
         self.programs: dict[str, Program] = {}
         self.setups: dict[str, Setup] = {}
         self._tasks: defaultdict[str, dict[int, asyncio.Task[None]]] = defaultdict(dict)
-        self._working: Counter[str] = Counter()
-        self._dirty: set[str] = set()
-        self._reckoning: asyncio.Task[None] | None = None
 
     def create(
         self,
@@ -94,7 +88,7 @@ class Runs:
 
     async def setup(self, run: str) -> Setup:
         if run not in self.setups:
-            with self.working(run):
+            with self.e.reckoning.working(run):
                 self.setups.setdefault(run, await Setup.take(self.e, self.e.host.env))
         return self.setups[run]
 
@@ -128,17 +122,6 @@ class Runs:
     async def baseline(self, run: str) -> None:
         await asyncio.shield(self.start_baseline(run))
 
-    @contextmanager
-    def working(self, run: str) -> Iterator[None]:
-        """While the engine itself works for a run, the run is `running`."""
-        self._working[run] += 1
-        self.reckon_soon(run)
-        try:
-            yield
-        finally:
-            self._working[run] -= 1
-            self.reckon_soon(run)
-
     def branch(self, run: str, program: str, text: str) -> int:
         branches = [*self.branches(run), Branch(program, text)]
         self.journal.remember(run, "branches", branches)
@@ -162,13 +145,13 @@ class Runs:
                     self._tasks[run.id][index] = self.e.spawn(self._play(run.id, index, branch))
                     change["verdict"] = None
         self.board.change(run, **change)
-        self.reckon(run.id, settled=False)
+        self.e.reckoning.wake(run.id)
 
     def halt(self, run: Run, reason: str, *, crash: bool = False) -> None:
         for task in self._tasks.pop(run.id, {}).values():
             task.cancel()
         self.board.change(run, halted=True, reason=reason, cut_off=crash)
-        self.reckon_soon(run.id)
+        self.e.reckoning.soon(run.id)
 
     async def _play(self, run: str, index: int, branch: Branch) -> None:
         broke = True
@@ -198,7 +181,7 @@ class Runs:
                 verdict = "done" if outcome.ok else "failed"
                 row = self.board.run(run)
                 self.board.change(row, verdict=verdict, results=row.results + 1)
-        self.reckon_soon(run)
+        self.e.reckoning.soon(run)
 
     def supersede(self, run: str, by: str) -> None:
         """Ends a stopped run for good, so that resuming everything cannot do its work twice."""
@@ -209,7 +192,7 @@ class Runs:
             self.journal.remember(run, "outcome", Outcome(False, reason=f"{by} took its place"))
             self.board.change(self.board.run(run), verdict="failed")
             self._give_up(run)
-        self.reckon_soon(run)
+        self.e.reckoning.soon(run)
 
     def _give_up(self, run: str) -> None:
         """With no workflow to hear them, its lanes would spend for nothing or wait for ever."""
@@ -220,90 +203,16 @@ class Runs:
                 self.e.lanes.move(lane, "failed", "its run failed", step=None, batches=0)
         self.e.inbox.withdraw(run, None)
 
-    def moved(self, lane: Lane) -> None:
-        run, now = self.board.run(lane.run), time.time()
-        lanes = self.board.open_lanes.values()
-        ticking = any(x.run == run.id and x.state == "running" for x in lanes)
-        results = run.results + (lane.id == run.lead and lane.state == "done")
-        self.board.show(run, clock=run.clock.set(ticking, now), updated=now, results=results)
-        if lane.state in ("running", "queued") and run.state != "running":
-            self.reckon(run.id, settled=False)
-        if ticking:
-            self.e.budget.watch()
-        self.reckon_soon(run.id)
+    def playing(self, run: str) -> bool:
+        return bool(self._tasks[run])
 
-    def reckon_soon(self, run: str | None = None) -> None:
-        """With no run named, those whose lanes are queued, which another run may hold up."""
-        queued = (x.run for x in self.board.open_lanes.values() if x.state == "queued")
-        self._dirty.update([run] if run else queued)
-        self._hops = HOPS
-        if self._reckoning is None:
-            self._reckoning = self.e.spawn(self._reckon_later())
-
-    async def _reckon_later(self) -> None:
-        while self._hops:
-            self._hops -= 1
-            await asyncio.sleep(0)
-        self._reckoning = None
-        while self._dirty:
-            self.reckon(self._dirty.pop())
-
-    def reckon_all(self) -> None:
-        for run in list(self.board.runs):
-            self.reckon(run)
-
-    def reckon(self, run_id: str, *, settled: bool = True) -> None:
-        """Until it is `settled` that no workflow is between two steps, a run can only start."""
-        run = self.board.run(run_id)
-        lanes = [lane for lane in self.board.open_lanes.values() if lane.run == run.id]
-        holds: list[tuple[State, str]] = []
-        progressing = self._working[run.id] > 0 or (not settled and bool(self._tasks[run.id]))
-        for lane in lanes:
-            ahead = self.board.open_lanes.get(self.e.lanes.behind.get(lane.id, ""))
-            turn = self.e.turns.live.get(lane.id)
-            if lane.state in HELD:
-                holds.append((lane.state, lane.reason or ""))
-                progressing |= bool(turn and turn.halted and lane.state != "stopped")
-            elif lane.state == "queued" and ahead and ahead.state in HELD:
-                holds += [("waiting", f"{lane.id} is queued {lane.reason}")] * (ahead.run != run.id)
-            else:
-                progressing |= lane.state == "running" or (
-                    lane.state == "queued"
-                    and not lane.blocked
-                    and not (ahead and ahead.state == "done" and ahead.run == run.id)
-                )
-        holds += [
-            ("frozen" if item.kind == "frozen" else "waiting", self.e.inbox.reason(item))
-            for item in self.e.inbox.of(run.id, None)
-            if item.kind != "frozen" or holds
-        ]
-        state, reason = run_state(self._with_verdict(run), holds, progressing=progressing)
-        if (settled or state == "running") and (state, reason) != (run.state, run.reason):
-            self._enter(run, state, reason)
-
-    def _with_verdict(self, run: Run) -> Run:
-        if self._tasks[run.id]:
-            return replace(run, verdict=None)
-        lead = self.board.lane(run.lead) if run.lead and not run.verdict else None
-        return (
-            replace(run, verdict=lead.state) if lead and lead.state in ("done", "failed") else run
-        )
-
-    def _enter(self, run: Run, state: State, reason: str | None) -> None:
-        if state == "failed":
-            outcome = self.journal.recall(run.id, "outcome", Outcome)
-            reason = outcome.reason if outcome else run.lead and self.board.lane(run.lead).reason
-        if (state, reason) == (run.state, run.reason):
-            return
-        self.board.change(run, state=state, reason=reason)
-        if state in ("done", "failed") and state != run.state:
-            self.e.inbox.withdraw(run.id, None)
-            self.e.on_notice(f"{run.id} {state}: {run.title}")
-        if state in ENDED and (setup := self.setups.get(run.id)) and setup.baseline:
+    def rest(self, run: str) -> None:
+        """What changes in the tree from now on is not listed with the run."""
+        if (setup := self.setups.get(run)) and setup.baseline:
             begun, setup.baseline = setup.baseline, None
-            self.e.spawn(self._rest(run.id, begun))
+            self.e.spawn(self._end_baseline(run, begun))
 
-    async def _rest(self, run: str, begun: "asyncio.Future[None]") -> None:
+    async def _end_baseline(self, run: str, begun: "asyncio.Future[None]") -> None:
         await begun
         if self.board.run(run).state in ENDED:
             await asyncio.to_thread(self.e.tracker.end, run)

@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from buzhen_tui.core.errors import Refusal
 from buzhen_tui.core.records import Lane, Mode
-from buzhen_tui.core.words import plain, span
+from buzhen_tui.core.words import plain
 from buzhen_tui.engine import planted, strays
 from buzhen_tui.engine.approvals import Ask
+from buzhen_tui.engine.execution import execute
 from buzhen_tui.engine.turns import Pending, Turn
 from buzhen_tui.guard.commands import judge_command, written
 from buzhen_tui.guard.paths import resolve
@@ -239,48 +240,14 @@ class Shell:
         return ran
 
     async def _execute(self, order: Order, seconds: float) -> Ran:
-        mark = self._mark(f"{order.lane}/{secrets.token_hex(4)}")
-        with self.e.runs.working(order.run):
-            launch, absent = await self._launch(order, mark), planted.absent(order.scope.root)
-            process = await asyncio.create_subprocess_exec(
-                *(*launch.argv, "-c", order.command),
-                cwd=order.cwd,
-                env=launch.env,
-                stdin=asyncio.subprocess.DEVNULL,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=asyncio.subprocess.STDOUT,
-                start_new_session=True,
-            )
-            output = bytearray()
+        with self.e.reckoning.working(order.run):
+            launch = await self._launch(order, self._mark(f"{order.lane}/{secrets.token_hex(4)}"))
+            absent, sandboxed = planted.absent(order.scope.root), self.regime == "sandbox"
             try:
-                ending = await self._collect(process, output, mark, seconds)
+                output, failure = await execute(
+                    launch, order.command, order.cwd, seconds, sandboxed=sandboxed
+                )
             finally:
-                output += self.sweep(order.run, absent).encode()
-        text = self.e.runs.mask(order.run, plain(output.decode(errors="replace")))[-KEPT_OUTPUT:]
-        return Ran(not ending, f"{text}\n{ending}".strip())
-
-    async def _collect(
-        self, process: asyncio.subprocess.Process, output: bytearray, mark: str, seconds: float
-    ) -> str:
-        """Gathers the end of the output. Returns how the command failed, or nothing."""
-        assert process.stdout
-        try:
-            async with asyncio.timeout(seconds):
-                while True:
-                    try:
-                        data = await asyncio.wait_for(process.stdout.read(2**16), 0.2)
-                    except TimeoutError:
-                        # What it left in the background may hold the pipe open.
-                        if process.returncode is None:
-                            continue
-                        break
-                    if not data:
-                        await process.wait()
-                        break
-                    output[:] = (output + data)[-4 * KEPT_OUTPUT :]
-            return f"Exited with code {process.returncode}" if process.returncode else ""
-        except TimeoutError:
-            return f"Ended after {span(seconds)}"
-        finally:
-            if process.returncode is None or self.regime != "sandbox":
-                await asyncio.shield(asyncio.to_thread(strays.end, mark))
+                swept = self.sweep(order.run, absent)
+        text = self.e.runs.mask(order.run, plain(output))[-KEPT_OUTPUT:]
+        return Ran(not failure, f"{text}{swept}\n{failure}".strip())

@@ -132,7 +132,7 @@ class Turns:
             if (lane := self.board.lane(turn.lane)).state == "running":
                 self.ensure(lane)
             self.board.wake(turn.lane)
-            self.e.runs.reckon_soon(lane.run)
+            self.e.reckoning.soon(lane.run)
 
     async def _play(self, turn: Turn) -> Ended:
         setup = await self.e.runs.setup(self.board.lane(turn.lane).run)

@@ -83,7 +83,7 @@ async def stop(c: Connection, ask: m.Stop) -> list[str]:
     """Replies when the streams are dropped and the commands are dead."""
     stopped = c.e.control.stop(ask.id)
     await c.e.turns.quiet(stopped)
-    c.e.runs.reckon_all()
+    c.e.reckoning.now(*c.e.board.runs)
     return stopped
 
 

@@ -1,0 +1,123 @@
+"""Works out each run's state from its lanes, its inbox and its workflows."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from buzhen_tui.core.records import ENDED, Lane, Run, State
+from buzhen_tui.core.results import Outcome
+from buzhen_tui.core.states import HELD, run_state
+
+if TYPE_CHECKING:
+    from buzhen_tui.engine.engine import Engine
+
+HOPS = 12  # turns of the event loop in which a workflow gets from one step to its next
+
+
+class Reckoning:
+    def __init__(self, engine: "Engine") -> None:
+        self.e, self.board = engine, engine.board
+        self._working: Counter[str] = Counter()
+        self._due: set[str] = set()
+        self._hops = 0
+
+    @contextmanager
+    def working(self, run: str) -> Iterator[None]:
+        """While the engine itself works for a run, the run is `running`."""
+        self._working[run] += 1
+        self.soon(run)
+        try:
+            yield
+        finally:
+            self._working[run] -= 1
+            self.soon(run)
+
+    def moved(self, lane: Lane) -> None:
+        run, now = self.board.run(lane.run), time.time()
+        lanes = self.board.open_lanes.values()
+        ticking = any(x.run == run.id and x.state == "running" for x in lanes)
+        results = run.results + (lane.id == run.lead and lane.state == "done")
+        self.board.show(run, clock=run.clock.set(ticking, now), updated=now, results=results)
+        if lane.state in ("running", "queued") and run.state != "running":
+            self.wake(run.id)
+        if ticking:
+            self.e.budget.watch()
+        self.soon(run.id)
+
+    def wake(self, run: str) -> None:
+        """A run starts at once. It comes to rest only when no workflow is between two steps."""
+        if self.e.runs.playing(run) or self._state(run)[0] == "running":
+            self._enter(self.board.run(run), "running", None)
+        self.soon(run)
+
+    def soon(self, *runs: str) -> None:
+        if runs and not self._due:
+            self.e.spawn(self._later())
+        self._due.update(runs)
+        self._hops = HOPS
+
+    async def _later(self) -> None:
+        while self._hops:
+            self._hops -= 1
+            await asyncio.sleep(0)
+        due, self._due = self._due, set()
+        self.now(*due)
+
+    def now(self, *runs: str) -> None:
+        for run in runs:
+            self._enter(self.board.run(run), *self._state(run))
+
+    def _state(self, run_id: str) -> tuple[State, str | None]:
+        lanes = [lane for lane in self.board.open_lanes.values() if lane.run == run_id]
+        holds = [hold for hold in map(self._hold, lanes) if hold]
+        asked = [item for item in self.e.inbox.of(run_id, None) if item.kind != "frozen"]
+        holds += [("waiting", self.e.inbox.reason(item)) for item in asked]
+        progressing = self._working[run_id] > 0 or any(map(self._progresses, lanes))
+        run = self._with_verdict(self.board.run(run_id))
+        state, reason = run_state(run, holds, progressing=progressing)
+        if state != "failed":
+            return state, reason
+        outcome = self.e.journal.recall(run.id, "outcome", Outcome)
+        return state, outcome.reason if outcome else run.lead and self.board.lane(run.lead).reason
+
+    def _ahead(self, lane: Lane) -> Lane | None:
+        """The lane that has a file for which this one is queued."""
+        return self.board.open_lanes.get(self.e.lanes.behind.get(lane.id, ""))
+
+    def _hold(self, lane: Lane) -> tuple[State, str] | None:
+        if lane.state in HELD:
+            return lane.state, lane.reason or ""
+        ahead = self._ahead(lane)
+        if lane.state == "queued" and ahead and ahead.state in HELD and ahead.run != lane.run:
+            return "waiting", f"{lane.id} is queued {lane.reason}"
+        return None
+
+    def _progresses(self, lane: Lane) -> bool:
+        if lane.state == "frozen":  # not at rest until its stream has been dropped
+            return bool((turn := self.e.turns.live.get(lane.id)) and turn.halted)
+        if lane.state == "queued" and (ahead := self._ahead(lane)):
+            return ahead.run != lane.run and ahead.state not in HELD
+        return lane.state == "running" or (lane.state == "queued" and not lane.blocked)
+
+    def _with_verdict(self, run: Run) -> Run:
+        if self.e.runs.playing(run.id):
+            return replace(run, verdict=None)
+        lead = self.board.lane(run.lead) if run.lead and not run.verdict else None
+        if lead and lead.state in ("done", "failed"):
+            return replace(run, verdict=lead.state)
+        return run
+
+    def _enter(self, run: Run, state: State, reason: str | None) -> None:
+        if (state, reason) == (run.state, run.reason):
+            return
+        self.board.change(run, state=state, reason=reason)
+        if state in ("done", "failed") and state != run.state:
+            self.e.inbox.withdraw(run.id, None)
+            self.e.on_notice(f"{run.id} {state}: {run.title}")
+        if state in ENDED:
+            self.e.runs.rest(run.id)
