@@ -43,7 +43,7 @@ def glyph(sign: str, x: int, y: int, cells: int, paint: str) -> str:
     return f"<text {place} {paint}>{escape(sign)}</text>" if sign.strip() else ""
 
 
-def save(rows: Iterable[Iterable[Segment]], target: Path, zoom: float = 1) -> None:
+def save(rows: Iterable[Iterable[Segment]], target: Path) -> None:
     paper, ink, backs, fronts, across, down = "#0d0f14", "#d0d0d0", [], [], 0, 0
     for y, row in enumerate(rows):
         x = 0
@@ -64,4 +64,4 @@ def save(rows: Iterable[Iterable[Segment]], target: Path, zoom: float = 1) -> No
         f'<g transform="translate({MARGIN} {MARGIN})" font-family="{FONTS}" font-size="16.4" '
         f'text-anchor="middle">{"".join(backs + fronts)}</g></svg>'
     )
-    subprocess.run(["rsvg-convert", f"--zoom={zoom}", "-o", target], input=svg.encode(), check=True)
+    subprocess.run(["rsvg-convert", "-o", target], input=svg.encode(), check=True)

@@ -1,4 +1,4 @@
-"""The live lanes side by side."""
+"""The live lanes, and those whose pane is open, side by side."""
 
 import math
 from typing import TYPE_CHECKING
@@ -114,7 +114,7 @@ class Grid(Container):
     def _members(self) -> list[str]:
         deck, known = self.cockpit.deck, self.cockpit.known
         live = {lane.id for lane in known.lanes.values() if lane.state not in ENDED}
-        members = live.union(self.order)
+        members = live.union(self.order, deck.panes().terminals)
         if not members and deck.run:
             members = {lane.id for lane in known.lanes_of(deck.run.id)}
         order = sorted(members, key=number)

@@ -101,7 +101,7 @@ def lane_row(lane: Lane, run: Run, mark: Part, shape: Columns, now: float) -> Te
     if lane.state == "queued" and not lane.used.steps:
         return line(start, fit(status(lane), shape.gauges + shape.status))
     said = status(lane)
-    if shape.model and lane.claimed:
+    if shape.model and lane.claimed and not alarming(lane):
         files = line((f"✎ {', '.join(lane.claimed[:6])}", "muted"))
         files.truncate(shape.status // 2, overflow="ellipsis")
         said = spread(said, files, shape.status - 1)
@@ -121,7 +121,7 @@ def run_row(run: Run, mirror: Mirror, mark: Part, folded: bool, shape: Columns, 
     if shape.status:
         said = joined([*tags[:2], said, tags[2]])
     elif tail := joined(tags):
-        start.truncate(max(room * 2 // 3, room - tail.cell_len - 2), overflow="ellipsis")
+        start.truncate(max(room // 2 + 2, room - tail.cell_len - 2), overflow="ellipsis")
         start = line(start, " ", tail)
     if not shape.status and paused(run, now):
         return line(_cell(start, room), fit(said, shape.gauges))

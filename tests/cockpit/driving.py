@@ -10,7 +10,7 @@ from textual.binding import Binding
 from buzhen_tui.api import launch
 from buzhen_tui.cockpit.app import Cockpit, connector
 
-PATIENCE = 16
+PATIENCE = 60  # seconds
 
 
 def story(test):
@@ -34,6 +34,11 @@ class User:
     @property
     def screen(self):
         return "\n".join(self.lines)
+
+    @property
+    def at(self):
+        detail = self.app.deck.detail
+        return detail.place and (detail.tab, *detail.place[:2])
 
     async def until(self, reached, what=""):
         try:

@@ -44,5 +44,5 @@ async def test_no_keys_end_the_cockpit(seed, editor):
                 user.press(*chance.choices(KEYS, k=8))
                 await user.until(user.app.keyboard.waiting.empty)
         await user.pilot.resize_terminal(100, 30)
-        user.press(*["escape"] * 6, "?")
+        user.press("f12", *["escape"] * 6, "?")
         await user.sees("Review changes on another model")

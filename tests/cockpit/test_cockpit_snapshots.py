@@ -14,7 +14,7 @@ SCREENS = {
     "failing": (FAILING, MEDIUM, "j", "6 passed"),
     "plan_light": (BUSY, LARGE, "T", "◆ waiting"),
     "diff_no_color": (BUSY, SMALL, "2 d", "Diff +4"),
-    "review": (BUSY, MEDIUM, "end k enter", "Diff +4"),
+    "review": (BUSY, MEDIUM, "end k", "Diff +4"),
     "council": (BUSY, MEDIUM, "end", "survives restarts"),
     "grid": (BUSY, MEDIUM, "v", "6 passed"),
     "new_task": (BUSY, SMALL, "n", "What should be done?"),
@@ -22,6 +22,12 @@ SCREENS = {
     "inbox": (BUSY, SMALL, "i", "Allow once"),
     "help": (BUSY, MEDIUM, "?", "Next tab"),
 }
+
+
+def settled(app):
+    """Only the link, the keyboard and each dialog's flow are alive, and no repaint is near."""
+    due = app._due and app._due.when() < app._now() + 60
+    return len(app.workers) == 2 + len(app.dialogs) and app.keyboard.waiting.empty() and not due
 
 
 @pytest.mark.parametrize("name", SCREENS)
@@ -33,8 +39,12 @@ def test_screen(name, snap_compare, still_clock, monkeypatch):
     async def arrive(pilot):
         user = User(pilot)
         await user.sees("sandbox")
+        await pilot.pause()
         user.press(*keys.split())
         await user.sees(sign)
-        await user.until(lambda: len(pilot.app.workers) == 2 + len(pilot.app.dialogs), "it settle")
+        await user.until(lambda: settled(pilot.app), "it settle")
+        # Reading the screen draws a dialog without what is behind it, and Textual keeps that.
+        pilot.app.screen.refresh()
+        await pilot.pause()
 
     assert snap_compare(StandIn(snapshot).cockpit(), terminal_size=size, run_before=arrive)

@@ -122,7 +122,7 @@ async def test_a_finding_opens_at_its_line_in_the_diff_and_in_the_editor(tmp_pat
         await user.sees("src/limit.py:11")
         user.press("enter")
         await user.sees("self.tokens -= 1")
-        assert user.app.deck.detail.place[:2] == ("src/limit.py", 11)
+        await user.until(lambda: user.at == ("Diff", "src/limit.py", 11), "the finding's line")
         user.press("escape")
         await user.sees("src/limit.py:11")
         user.press("j", "e", "a")

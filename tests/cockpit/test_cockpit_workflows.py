@@ -75,7 +75,7 @@ async def test_a_review_on_another_model_opens_its_finding_and_has_it_fixed(insi
         assert user.screen.count("Zero lets none in.") == 1
         user.press("enter", "enter")
         await user.sees("2 + RATE = 0")
-        assert user.app.deck.detail.place[:2] == ("limit.py", 2)
+        await user.until(lambda: user.at == ("Diff", "limit.py", 2), "the finding's line")
         user.press("escape")
         await user.sees("Fix the findings")
         user.press("a")

@@ -151,7 +151,8 @@ def _open_target(app: "Cockpit") -> Awaitable[None] | None:
         diff(app)
         app.repaint()
         assert isinstance(detail.view, DiffView)
-        detail.view.sought, detail.came_from = place, "Result"
+        detail.view.seek(place)
+        detail.came_from = "Result"
     return None
 
 

@@ -31,7 +31,7 @@ class DiffView(Fetched[Diff]):
     def __init__(self, cockpit: "Cockpit") -> None:
         super().__init__(cockpit)
         self._places: list[Place | None] = []
-        self.sought: Place | None = None  # to move to, once the diff is here
+        self._sought: Place | None = None  # to move to, once the diff is here
 
     @property
     def place(self) -> Place | None:
@@ -67,10 +67,14 @@ class DiffView(Fetched[Diff]):
         self.at = min(self.at, len(rows) - 1)
         return [row for row, _ in rows]
 
+    def seek(self, place: Place | None) -> None:
+        self._sought = place
+        self.call_after_refresh(self.redraw)
+
     def redraw(self) -> None:
         super().redraw()
-        if self.sought and self.loaded and self.lines:
-            self._seek(self.sought)
+        if self._sought and self.loaded and self.lines:
+            self._move_to(self._sought)
 
     def text(self) -> str:
         if self.text_selection or not self.reply:
@@ -80,8 +84,8 @@ class DiffView(Fetched[Diff]):
             for file in self.reply.files
         )
 
-    def _seek(self, sought: Place) -> None:
-        self.sought = None
+    def _move_to(self, sought: Place) -> None:
+        self._sought = None
         near = [
             (abs(place.line - sought.line), -y)
             for y, place in enumerate(self._places)
