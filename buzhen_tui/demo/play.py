@@ -10,6 +10,7 @@ from buzhen_tui.demo.script import Call, Step
 
 OPENING = "Add rate limiting to the shop API"
 SCRIPTED = "(This is the demo's scripted model: the tools are real, the words are not.)"
+PAGES = 8000  # tokens that each step is said to add, so that the gauges have something to show
 PACE = 0.06  # seconds for a word
 Tools = list[tuple[str, dict[str, Any]]]
 Beat = tuple[str, Tools]  # what is said, and the calls that follow
@@ -78,7 +79,7 @@ FORMATION = [
     ),
     _task("T3", "designer", "Quota banner", "web/banner.html"),
     _task("T4", "fixer", "Settings for the limits", "shop/settings.py"),
-    _task("T5", "technical-writer", "Document the limits", "docs/limits.md", tokens=6000),
+    _task("T5", "technical-writer", "Document the limits", "docs/limits.md", tokens=3 * PAGES),
     _task(
         "T6",
         "tester",
@@ -92,6 +93,11 @@ THINKING = (
     "A limit has to be cheap to check, since every request pays for it. It has to be fair between "
     "clients, and a refused client should learn when it can try again. "
 )
+DESIGN = (
+    "A fixed window lets a client send twice its share across the window's edge, and a sliding log "
+    "keeps an entry for each request. A token bucket needs only two numbers for each client: what "
+    "is left, and when it was last seen. "
+)
 WORK: dict[str, Callable[[Scene], list[Beat]]] = {
     "Find where": lambda s: [
         ("I will start from the entry point.", s.read("shop/app.py")),
@@ -99,30 +105,41 @@ WORK: dict[str, Callable[[Scene], list[Beat]]] = {
         s.report("All requests pass `handle` at shop/app.py:6. The guard kept .env closed."),
     ],
     "Add the token": lambda s: [
-        (THINKING * 2, s.read("shop/app.py")),
+        (THINKING, s.read("shop/app.py")),
+        (DESIGN, s.write("shop/limit.py", sample.BUCKET)),
         (
-            "The bucket refills lazily, so no timer is needed. " * 3,
-            s.write("shop/limit.py", sample.BUCKET),
+            "The bucket refills lazily, so no timer is needed. Its clock is a parameter, which "
+            "lets the test move time by hand: take until it runs dry, step one second on, and "
+            "take again. That covers the burst, the refusal and the refill without sleeping.",
+            s.write("tests/test_limit.py", sample.BUCKET_TEST),
         ),
-        (THINKING * 2, s.write("tests/test_limit.py", sample.BUCKET_TEST)),
-        ("Now the test.", s.run("python3 -m unittest -q tests.test_limit")),
+        ("Now I run it.", s.run("python3 -m unittest -q tests.test_limit")),
         s.report("Added `Bucket` in shop/limit.py, with a test that passes."),
     ],
     "Quota banner": lambda s: [
-        (THINKING * 3, s.read("README.md")),
-        ("One calm line, in both languages. " * 12, s.write("web/banner.html", sample.BANNER)),
+        (THINKING, s.read("README.md")),
+        (
+            "The banner should warn before the refusal comes, and not get in the way.",
+            s.read("shop/app.py"),
+        ),
+        (
+            f"{DESIGN}So the page can know how near the limit is. One calm line is enough, in both "
+            "languages, marked as a status so that a screen reader announces it without taking "
+            "the focus. It needs no colour to be understood, and it wraps on a narrow screen.",
+            s.write("web/banner.html", sample.BANNER),
+        ),
         s.report("Added the banner in web/banner.html."),
     ],
     "Settings for": lambda s: [
         (THINKING, s.write("shop/settings.py", sample.SETTINGS)),
-        ("I will check that they load.", s.run("python3 -c 'import shop.settings; print(\"ok\")'")),
+        ("I will check that they load.", s.run("python3 -c 'import shop.settings'")),
         s.report("The limits are in shop/settings.py."),
     ],
     "Document the": lambda s: [
         (THINKING, s.read("README.md")),
-        (THINKING, s.read("shop/app.py")),
-        (THINKING, s.read("tests/test_app.py")),
-        (THINKING, s.write("docs/limits.md", sample.GUIDE)),
+        ("The routes come next.", s.read("shop/app.py")),
+        ("And the tests, for an example.", s.read("tests/test_app.py")),
+        (DESIGN, s.write("docs/limits.md", sample.GUIDE)),
         s.report("Wrote docs/limits.md."),
     ],
     "Load test": lambda s: [
@@ -211,6 +228,6 @@ def reply(call: Call) -> Step:
     scene = Scene(call)
     beats = _beats(scene)
     text, tools = beats[min(scene.beat, len(beats) - 1)]
-    # As if each step read a few pages, so that the gauges have something to show.
-    usage = call.size // 4 + 1400 * call.turn, (len(text) + len(json.dumps(tools))) // 4
+    output = (len(text) + len(json.dumps(tools))) // 4
+    usage = PAGES * (call.turn + 1) - output, output
     return Step(re.findall(r"\s*\S+", text), tools, delay=PACE, usage=usage)
