@@ -63,13 +63,11 @@ def text_of(path: Path) -> str:
 @lru_cache(maxsize=32)
 def parse(text: str, place: str) -> dict[str, Any]:
     """A config's JSONC. The result is shared: do not change it."""
-    if not text.strip():
-        return {}
     import pyjson5
 
     try:
         # To JSON5 these two end a comment; to opencode they do not.
-        return _mapping(pyjson5.decode(re.sub("[\u2028\u2029]", " ", text)))
+        return _mapping(pyjson5.decode(re.sub("[\u2028\u2029]", " ", text))) if text.strip() else {}
     except pyjson5.Json5DecoderException as error:
         near = re.search(r"near (\d+)", str(error.message))
         line = text.count("\n", 0, int(near[1]) - 1 if near else None) + 1
@@ -97,8 +95,7 @@ def _leaves(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
 
 
 def _existing(folder: Path, names: tuple[str, ...]) -> list[Path]:
-    places = (folder, folder / ".opencode")
-    return [place / name for place in places for name in names if os.path.exists(place / name)]
+    return [p for top in ("", ".opencode") for n in names if os.path.exists(p := folder / top / n)]
 
 
 def _project_configs(project: Path) -> list[Path]:
@@ -142,12 +139,6 @@ def _folder_risks(folder: Path) -> Iterator[Risk]:
             yield from ((path, what) for what in _side_effects(path))
         except Problem as problem:
             yield path, f"cannot be checked: {problem}"
-
-
-def plugin_files(folder: Path) -> list[Path]:
-    """Those that are a plugin, or name one."""
-    naming = [p for p in _existing(folder, _CONFIGS) if {"plugin", "plugins"} & _document(p).keys()]
-    return naming + sorted(folder.glob(".opencode/plugin*/*.[jt]s"))
 
 
 def _side_effects(path: Path) -> Iterator[str]:
@@ -269,7 +260,7 @@ def kept_when_ignored(project: Path) -> dict[str, Any]:
 
 
 def _statements(listed: Any) -> list[Rule]:
-    entries = (_mapping(entry) for entry in _items(listed))
+    entries = map(_mapping, _items(listed))
     found = [(str(e.get("action")), str(e.get("resource")), str(e.get("effect"))) for e in entries]
     return [rule for rule in found if not _SUBSTITUTION.search(" ".join(rule))]
 
@@ -319,9 +310,7 @@ def _restrictions(rules: list[Rule]) -> dict[str, Any]:
 def _keep_providers(kept: dict[str, Any], document: dict[str, Any]) -> None:
     for key in ("enabled_providers", "disabled_providers"):
         if key in document:
-            kept[key] = [
-                text for _, text in _leaves(document[key]) if not _SUBSTITUTION.search(text)
-            ]
+            kept[key] = [p for _, p in _leaves(document[key]) if not _SUBSTITUTION.search(p)]
     for provider, effect in _policies(document, "provider.use"):
         if (provider, effect) == ("*", "deny"):
             kept["enabled_providers"] = []
@@ -408,10 +397,3 @@ def installed_agents(env: Mapping[str, str]) -> dict[str, str | None]:
                 fields = re.findall(r"""(?m)^(model|variant):[ \t]*["']?([^\s"']+)""", head)
                 found[path.stem] = _model_of(dict(fields)) or found.get(path.stem)
     return {name: model for name, model in found.items() if name.startswith("bz-")}
-
-
-def recent_models(env: Mapping[str, str]) -> list[Any]:
-    """What the user last chose in line 1's TUI, the latest first."""
-    kept = _readable([folders(env)[2] / "model.json"])
-    refs = (_mapping(ref) for document in kept for ref in _items(document.get("recent")))
-    return [ref for ref in refs if ref.keys() >= {"providerID", "modelID"}]

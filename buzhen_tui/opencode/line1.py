@@ -10,7 +10,7 @@ from buzhen_tui.core.errors import Problem, Refusal
 from buzhen_tui.core.models import Model
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.results import Entry
-from buzhen_tui.opencode import config, line1_prompt, offers, schemas
+from buzhen_tui.opencode import line1_files, line1_prompt, offers
 from buzhen_tui.opencode import line1_json as read
 from buzhen_tui.opencode.adapter import Adapter
 from buzhen_tui.opencode.line1_session import Session
@@ -42,16 +42,18 @@ class Line1(Adapter):
                 f"opencode 1 takes {directory} for {misread}. Rename the folder, or use opencode 2."
             )
         ignored = "OPENCODE_DISABLE_PROJECT_CONFIG" in self.started.restraints
-        if ignored and (plugins := config.plugin_files(directory)):
+        if ignored and (plugins := line1_files.plugins(directory)):
             raise Problem(
                 f"opencode 1 runs a project's plugins even when its config is ignored, and "
                 f"{plugins[0]} brings one. Remove it, run `buzhen-tui trust`, or use opencode 2."
             )
-        configs = schemas.originals(config.files(directory, self.started.env))
-        try:
-            await self._get("/agent", directory)
-        finally:
-            schemas.put_back(configs | self.started.configs)
+        configs = line1_files.originals(directory, self.started.env) | self.started.configs
+        loading = self.link.spawn(self._get("/agent", directory))
+        # Not only at the end: a changed project config would lose the user's trust meanwhile.
+        while not loading.done():
+            await asyncio.wait([loading], timeout=0.01)
+            line1_files.put_back(configs)
+        await loading
 
     async def models(self) -> tuple[list[Model], str | None]:
         listed, settings = await asyncio.gather(
@@ -60,7 +62,7 @@ class Line1(Adapter):
         models = [read.model(m) for p in listed["providers"] for m in p["models"].values()]
         # As opencode itself chooses: the latest used, or the best of a provider in the config.
         declared = settings.get("provider") or listed["default"]
-        choices = [read.model_id(ref) for ref in config.recent_models(self.started.env)]
+        choices = line1_files.recent_models(self.started.env)
         choices += [f"{p}/{name}" for p, name in listed["default"].items() if p in declared]
         known = {model.id for model in models}
         return models, settings.get("model") or next((c for c in choices if c in known), None)

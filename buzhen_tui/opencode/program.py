@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
-from buzhen_tui.opencode import config, schemas, tickets
+from buzhen_tui.opencode import config, line1_files, tickets
 
 AGENT = "buzhen-lane"
 # The oldest version of each line that is accepted, which is also the one that the tests run.
@@ -43,7 +43,7 @@ class Started(NamedTuple):
     password: str
     env: dict[str, str]  # the user's, without what we added
     restraints: dict[str, str]  # what we add for its TUI too
-    configs: schemas.Originals  # as they were before it started
+    configs: line1_files.Originals  # as they were before it started
 
 
 def find(env: Mapping[str, str], state: Path) -> Program:
@@ -124,7 +124,8 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
     # A copy, so that neither an upgrade nor a lane can change the relay under a running server.
     relay = places.state / "relay"
     shutil.copytree(Path(__file__).with_name("relay"), relay, dirs_exist_ok=True)
-    theirs = config.parse(env.get("OPENCODE_CONFIG_CONTENT", ""), "OPENCODE_CONFIG_CONTENT")
+    inline = env.get("OPENCODE_CONFIG_CONTENT")
+    theirs = config.parse(inline, "OPENCODE_CONFIG_CONTENT") if inline else {}
     if not project_config:
         theirs = _merged(config.kept_when_ignored(places.project), theirs)
     ours = _additions(program.line, relay, tickets.install(places), theirs)
@@ -145,7 +146,7 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
     }
     if not project_config:
         restraints["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
-    configs = schemas.originals(config.files(places.project, env) if program.line == 1 else ())
+    configs = line1_files.originals(places.project, env) if program.line == 1 else {}
     process = subprocess.Popen(
         [program.path, "serve", *_listening(program.line)],
         stdin=subprocess.PIPE,

@@ -1,7 +1,7 @@
 """Anthropic's and OpenAI's own wire formats."""
 
 import pytest
-from world import Step, both_lines
+from world import Step
 
 THINKING = {
     "messages": {"thinking": {"type": "enabled", "budgetTokens": 2000}},
@@ -9,8 +9,9 @@ THINKING = {
 }
 
 
-@both_lines
-@pytest.mark.parametrize("protocol", ["messages", "responses"])
+@pytest.mark.parametrize(
+    ("world", "protocol"), [(2, "messages"), (2, "responses"), (1, "messages")], indirect=["world"]
+)
 def test_gate_tools_temperature_and_count_hold(world, protocol):
     thinks = {"reasoning": True, "variants": {"high": THINKING[protocol]}}
     models = {

@@ -187,6 +187,7 @@ def their_server(world):
 @both_lines
 def test_their_own_opencode_runs_beside_ours_and_its_approvals_lift_nothing(world, their_server):
     world.configure(permission={"bash": {"git *": "ask"}})
+    inline = plugin(world, world.top / "inline/index.js", {})
     world.scripts["*"] = [Step("", [world.shell("git commit --allow-empty -m Agent")])]
     call = their_server()
     if world.line == 2:
@@ -201,7 +202,11 @@ def test_their_own_opencode_runs_beside_ours_and_its_approvals_lift_nothing(worl
     call(f"{asks}/{until(lambda: call(asks), 'their ask')[0]['id']}/reply", always)
     until(lambda: len(world.model.of("theirs")) == 2, "their turn")
 
-    # A proxy that leads nowhere, but for the model.
+    # In line 1's spelling, which line 2 reads too.
+    named = inline.as_uri() if world.line == 1 else str(inline.parent)
+    content = {"plugin": [named], "agent": {"mine": {"prompt": "Mine."}}}
+    world.env["OPENCODE_CONFIG_CONTENT"] = json.dumps(content)
+    # A proxy for all but the model. It must not see our own calls, with their password.
     with socket.create_server(("127.0.0.1", 0)) as proxy:
         world.env["HTTP_PROXY"] = f"http://127.0.0.1:{proxy.getsockname()[1]}"
         world.env["NO_PROXY"] = f"127.0.0.1:{world.model.server_port}"
@@ -212,3 +217,4 @@ def test_their_own_opencode_runs_beside_ours_and_its_approvals_lift_nothing(worl
             proxy.accept()
     assert world.git("log", "--format=%s").split() == ["Agent", "Work"]
     assert len(world.audit("refusal")) == 1 and call(session)["title"] == "Mine"
+    assert (world.top / "index.ran").exists()

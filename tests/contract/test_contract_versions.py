@@ -21,6 +21,11 @@ def wrap(world, serve='exec "$real" "$@"', version=None):
     world.env["PATH"] = f"{world.top / 'bin'}:{world.env['PATH']}"
 
 
+def refusal(world):
+    world.cli("status")  # an engine that `run` starts would try its server twice
+    return world.cli("run", "hello", status=2).stderr
+
+
 @both_lines
 def test_a_newer_minor_version_runs_once_its_relay_has_proved_itself(world):
     wrap(world, version=f"{world.line}.99.0")
@@ -33,7 +38,7 @@ def test_a_newer_minor_version_runs_once_its_relay_has_proved_itself(world):
 @both_lines
 def test_a_version_that_drops_the_relay_is_refused(world):
     wrap(world, 'unset OPENCODE_CONFIG_CONTENT; exec "$real" "$@"', f"{world.line}.99.0")
-    assert "relay did not load" in world.cli("run", "hello", status=2).stderr
+    assert "relay did not load" in refusal(world)
     assert world.model.calls == []
     until(lambda: not world.find("serve"), "the ungated server to end")
 
@@ -44,7 +49,7 @@ def test_a_version_that_loads_the_relay_but_does_not_ask_it_is_refused(world):
     relays = f"'{world.places.state}'/relay/*.js"
     edit = f"""for f in {relays}; do sed '{deafen}' "$f" > "$f.new"; mv "$f.new" "$f"; done"""
     wrap(world, f'{edit}; exec "$real" "$@"', f"{world.line}.99.0")
-    assert "not asked before a test request" in world.cli("run", "hello", status=2).stderr
+    assert "not asked before a test request" in refusal(world)
     assert {text for call in world.model.calls for text in call.said("user")} == {"Say one word."}
 
 
@@ -102,5 +107,5 @@ def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, req
 @pytest.mark.parametrize("world", [1], indirect=True)
 def test_a_folder_that_opencode_1_takes_for_another_is_refused(world):
     world.project = world.project.rename(world.top / "my%20project")
-    assert "Rename the folder" in world.cli("run", "hello", status=2).stderr
+    assert "Rename the folder" in refusal(world)
     assert world.model.calls == []
