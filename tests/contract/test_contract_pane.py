@@ -5,6 +5,8 @@ from contextlib import suppress
 import pexpect
 from world import Step, both_lines, endless, until
 
+from buzhen_tui.cockpit.pane.emulator import Emulator
+
 
 @both_lines
 def test_what_is_typed_in_a_pane_passes_the_gate(world):
@@ -19,22 +21,27 @@ def test_what_is_typed_in_a_pane_passes_the_gate(world):
     pane = world.ask("Pane", lane="L1")
     program, *words = pane["argv"]
     tui = pexpect.spawn(program, words, env=pane["env"], cwd=pane["cwd"], dimensions=(40, 120))
+    screen = Emulator(120, 40, dark=True)
 
     def watching(probe, what):
         def look():
             with suppress(pexpect.TIMEOUT):
-                tui.read_nonblocking(2**16, 0.01)
+                screen.feed(tui.read_nonblocking(2**16, 0.01))
+                while True:
+                    screen.feed(tui.read_nonblocking(2**16, 0))
+            if replies := screen.outgoing():
+                tui.send(replies)
             return probe()
 
         return until(look, what)
 
     def enter(text):
         tui.send(f"\x1b[200~{text}\x1b[201~")
-        tui.expect_exact(text.split()[-1])
+        watching(lambda: text in screen.text(), "the typed text")
         tui.send("\r")
 
     try:
-        tui.expect_exact("FIRSTANSWER")
+        watching(lambda: "FIRSTANSWER" in screen.text(), "the TUI")
         enter("write them NOWPLEASE")
         watching(lambda: world.status()["result"] == "SECONDANSWER", "the typed turn")
         assert (world.read(".env"), world.read("typed.txt")) == (None, "x\n")
@@ -46,8 +53,8 @@ def test_what_is_typed_in_a_pane_passes_the_gate(world):
         watching(lambda: tui.send("\x1b") and world.model.calls[3].dropped, "Esc to stop it")
         watching(lambda: world.lane()["state"] == "stopped", "the lane to stop")
 
-        tui.send("\x18n")  # its keys for a new session
-        tui.expect_exact("Ask anything")
+        # Its keys for a new session, again if they came right behind an Esc.
+        watching(lambda: "Ask anything" in screen.text() or not tui.send("\x18n"), "a new session")
         enter("SCRIPT_fresh")
         watching(lambda: world.lane("L2")["state"] == "done", "a new run")
     finally:
