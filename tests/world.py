@@ -8,7 +8,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from unittest import mock
 
@@ -162,6 +162,18 @@ class World:
                 assert how == "reply", value
             line.shutdown(socket.SHUT_RDWR)
         return value
+
+    @contextmanager
+    def cockpit(self):
+        """What an open cockpit is to the engine."""
+        asks = [
+            {"type": "Hello", "env": self.env},
+            {"type": "Watch", "cockpit": True, "attending": True},
+        ]
+        with self.dial() as line, line.makefile("rb") as replies:
+            line.sendall("".join(f"{json.dumps([1, ask])}\n" for ask in asks).encode())
+            assert replies.readline()
+            yield
 
     def status(self, run="R1"):
         return self.ask("Status", run=run)[0]

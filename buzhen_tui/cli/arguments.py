@@ -40,7 +40,9 @@ def _running(parser: ArgumentParser, *, starts: bool = True) -> None:
     flags.add_argument("--max-cost", type=amount, metavar="USD", help="for the run")
     flags.add_argument("--parallel", type=whole, metavar="N", help="lanes at once")
     flags.add_argument("--allow", action="append", metavar="PATTERN", help="approve commands")
-    flags.add_argument("--unattended", action="store_true", help="never wait for an answer")
+    flags.add_argument(
+        "--unattended", action="store_true", help="refuse approvals, record questions"
+    )
     flags.add_argument("--detach", action="store_true", help="return at once")
     _json(parser)
     _yes(parser)

@@ -77,6 +77,8 @@ class Commands:
     async def run(self) -> int:
         if (self.args.plan is None) == (self.args.text is None):
             raise Problem("Give either a task or --plan FILE.")
+        if not self.args.plan and (self.args.no_review or self.args.commit_each):
+            raise Problem("--no-review and --commit-each are for a plan. Add --plan FILE.")
         if self.args.plan:
             return await self.start("execute", os.path.abspath(self.args.plan))
         return await self.start("task")
@@ -137,7 +139,7 @@ class Commands:
     async def send(self) -> int:
         await self._fit_engine()
         run = await self.client.ask(m.Send(self.args.id, text_of(self.args), self._options()))
-        return await follow(self.client, [run], self.args)
+        return await follow(self.client, [run], self.args, asked=self.args.id.upper())
 
     async def answer(self) -> None:
         args = self.args
@@ -148,7 +150,7 @@ class Commands:
             run = await self.client.ask(m.Answer(args.id, text_of(args), patterns, args.env_files))
         if args.json:
             return show_json((await self.client.ask(m.Status(run)))[0])
-        return show(f"Follow it with: buzhen-tui resume {run}")
+        return show(f"Answered. See how it goes with: buzhen-tui status {run}")
 
     async def shutdown(self) -> None:
         try:

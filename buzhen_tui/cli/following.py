@@ -84,7 +84,17 @@ class Follower:
                 note(str(problem))
 
 
-async def follow(client: Client, runs: list[str], args: Namespace) -> int:
+async def _tell(client: Client, view: printing.View, lane: printing.View | None) -> None:
+    if lane and lane["state"] == "done":
+        show(lane["answer"] or "")
+    outcome = await client.ask(m.Result(view["id"]))
+    if outcome and view["state"] in EXITS and not lane:
+        show(outcome.markdown)
+    note(printing.ending(view, outcome))
+
+
+async def follow(client: Client, runs: list[str], args: Namespace, asked: str = "") -> int:
+    """Where a lane was `asked` something, its answer is what is printed."""
     if not args.detach:
         following = asyncio.create_task(Follower(client, runs).follow())
         asyncio.get_running_loop().add_signal_handler(signal.SIGINT, following.cancel)
@@ -96,12 +106,9 @@ async def follow(client: Client, runs: list[str], args: Namespace) -> int:
     views = [(await client.ask(m.Status(run)))[0] for run in runs]
     if args.json:
         show_json(views[0] if len(views) == 1 else {"runs": views})
-    for view in () if args.json else views:
-        if args.detach:
-            show(view["id"])
-            continue
-        outcome = await client.ask(m.Result(view["id"]))
-        if outcome and view["state"] in EXITS:
-            show(outcome.markdown)
-        note(printing.ending(view, outcome))
+    elif args.detach:
+        show("\n".join(runs))
+    else:
+        for view in views:
+            await _tell(client, view, next((x for x in view["lanes"] if x["id"] == asked), None))
     return 0 if args.detach else max((EXITS.get(view["state"], 3) for view in views), default=0)

@@ -98,7 +98,14 @@ class Detail(Vertical):
 
     def sync(self, row: Lane | Run | None) -> list[str]:
         """Returns the lanes whose transcript it shows."""
-        self.row = row
+        was, self.row = self.row, row
+        if (
+            isinstance(was, Run)
+            and isinstance(row, Run)
+            and was.id == row.id
+            and was.results < row.results
+        ):
+            self._wanted.pop(Run, None)  # what the user was waiting for has come
         shown = [self.tab, *self._companion()] if row else []
         self.set_class(self.app.size.width >= _WIDE, "wide")
         for tab in shown:

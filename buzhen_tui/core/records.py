@@ -87,6 +87,8 @@ class Run(Record, frozen=True, kw_only=True):
     unattended: bool = False
     detached: bool = False
     allow: tuple[str, ...] = ()
+    fence: tuple[str, ...] = ()  # where there is one, all that its lanes may write
+    plan: str | None = None  # the file that it ticks, from the root, which no lane may write
     refused: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()  # asked while it was unattended
     branch: str | None = None  # of its worktree, until that is landed
@@ -114,7 +116,7 @@ class Lane(Record, frozen=True, kw_only=True):
     # The rest is the engine's own.
     ledger: Ledger = Ledger()
     fallbacks: tuple[str, ...] = ()
-    fence: bool = False  # it may write only `files`
+    nudges: int = 0  # messages and undos by the user, after which a check must be repeated
     owned: tuple[str, ...] = ()  # the patterns and files that are its alone just now
     keeps: bool = False  # they stay its own when it is done, until its checks end
     document: str | None = None  # the one file that a `plan` role may write

@@ -13,7 +13,7 @@ MOVES: dict[State, set[State]] = {
     "queued": {"running", "waiting", "frozen", "done", "failed", "stopped"},
     "running": {"queued", "waiting", "frozen", "done", "failed", "stopped"},
     "waiting": {"queued", "frozen", "done", "failed", "stopped"},
-    "frozen": {"queued", "done", "failed", "stopped"},
+    "frozen": {"queued", "waiting", "done", "failed", "stopped"},
     "done": {"queued", "failed", "stopped"},
     "failed": {"queued"},
     "stopped": {"queued", "done", "failed"},

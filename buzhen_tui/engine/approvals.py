@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 from buzhen_tui.core.errors import Problem, Refusal
 from buzhen_tui.core.records import Item, Lane
 from buzhen_tui.core.words import gist
-from buzhen_tui.engine.inbox import UNATTENDED
+from buzhen_tui.engine.inbox import ALLOWS, UNATTENDED
 from buzhen_tui.engine.turns import Turn
 from buzhen_tui.project import contents
 
 if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
-CHOICES = ("allow", "allow-run", "allow-project", "deny")
+CHOICES = (*ALLOWS, "deny")
 FORMAT = 1
 
 
@@ -70,7 +70,7 @@ class Approvals:
 
     def outline(self, run: str, text: str) -> str:
         """For the audit log: its first words only, as the rest may be a file's contents."""
-        words = self.e.runs.mask(run, gist(text, 400)).split()
+        words = gist(self.e.runs.mask(run, text), 400).split()
         kept = []
         for word in words[: 1 if words[:1] in (["echo"], ["printf"]) else 4]:
             if any(mark in word for mark in "'\"=<"):
@@ -93,7 +93,7 @@ class Approvals:
         return self.e.inbox.open(run, lane, "approval", ask.text, ask.why, choices, **fields)
 
     def _verdict(self, run: str, ask: Ask, answer: str) -> None:
-        if answer in CHOICES[:-1]:
+        if answer in ALLOWS:
             return
         if answer == UNATTENDED:
             refused = self.board.run(run).refused

@@ -14,7 +14,7 @@ from buzhen_tui.core.errors import Refusal
 from buzhen_tui.core.patterns import matches
 from buzhen_tui.core.records import Lane
 from buzhen_tui.engine.approvals import Ask
-from buzhen_tui.engine.inbox import UNATTENDED
+from buzhen_tui.engine.inbox import ALLOWS, UNATTENDED
 from buzhen_tui.engine.turns import Pending, Turn
 from buzhen_tui.guard.paths import judge_read, judge_write, resolve
 from buzhen_tui.guard.scope import Scope, Verdict
@@ -74,7 +74,7 @@ class Calls:
             why = f"{what}, for the third time. Allow it once, type a correction, or stop."
             item = self.e.inbox.open(lane.run, lane, "loop", text, why, ("allow", "stop"))
             answer = await self.e.inbox.hold(turn, item)
-        if answer.startswith("allow"):
+        if answer in ALLOWS:
             return None
         turn.loops.forget()
         if answer == UNATTENDED:
@@ -138,13 +138,15 @@ class Calls:
 
     def claim(self, lane: Lane, scope: Scope, files: list[Path]) -> list[str]:
         """Makes the files the lane's own, or refuses. Returns their names from the root."""
-        root = scope.root
+        root, run = scope.root, self.board.run(lane.run)
         paths = [str(f.relative_to(root) if f.is_relative_to(root) else f) for f in files]
         for path in paths:
-            if lane.fence and not matches(path, lane.files):
+            if run.plan and matches(path, [run.plan]):
+                raise Refusal(f"{path} is the plan. It is ticked for you when your check passes.")
+            if run.fence and not matches(path, run.fence):
                 raise Refusal(
                     f"{path} is outside the files that the user gave this task: "
-                    f"{', '.join(lane.files)}. Say what else needs to change."
+                    f"{', '.join(run.fence)}. Say what else needs to change."
                 )
             for other in self.e.shell.neighbours(lane.run, lane.id):
                 if matches(path, other.owned):

@@ -19,9 +19,15 @@ CRASH = "the engine ended unexpectedly; resume to go on"
 STALE_SECONDS = 6 * 3600
 
 
+def _need_start(lane: Lane) -> None:
+    if lane.blocked and lane.session is None:
+        raise Problem(f"{lane.id} has not been given its task. It is {lane.state}: {lane.reason}.")
+
+
 class Control:
     def __init__(self, engine: "Engine") -> None:
         self.e, self.board = engine, engine.board
+        self.stops = 0  # of everything, so that work which was still starting can tell
 
     def _family(self, lane: Lane) -> list[Lane]:
         family = {lane.id: lane}
@@ -32,16 +38,20 @@ class Control:
 
     def stop(self, row_id: str | None, reason: str = BY_USER) -> list[str]:
         if row_id is None:
-            runs = [run for run in self.board.runs.values() if run.state not in ENDED]
+            self.stops += 1
+            runs = [run for run in self.board.runs.values() if run.state not in ("done", "failed")]
             return [lane for run in runs for lane in self.stop(run.id, reason)]
         named = self.board.named(row_id)
+        run = self.board.run(run_of(named))
+        whole = isinstance(named, Run) or (named.id == run.lead and named.batches > 0)
+        lanes = self._family(named) if isinstance(named, Lane) else self.board.of(run.id, Lane)
         with self.e.journal.atomic():
-            if isinstance(named, Lane):
-                return self._stop_lanes(self._family(named), reason)
-            if named.state not in ("done", "failed"):
-                self.e.runs.halt(named, reason)
-                self.e.inbox.withdraw(named.id, None)
-            return self._stop_lanes(self.board.of(named.id, Lane), reason)
+            if whole and run.state not in ("done", "failed"):
+                self.e.runs.halt(run, reason)
+                self.e.inbox.withdraw(run.id, None)
+            for lane in (lane for lane in lanes if lane.cut_off):
+                self.board.change(lane, cut_off=False, reason=reason)
+            return self._stop_lanes(lanes, reason)
 
     def _stop_lanes(self, lanes: list[Lane], reason: str, *, crash: bool = False) -> list[str]:
         # A done lane that keeps its files is still being checked.
@@ -83,6 +93,7 @@ class Control:
             if any(lane.state == "running" for lane in lanes):
                 self.board.show(run, state="running")
         self.cut_off(CRASH)
+        self.e.lanes.admit()
         self.e.reckoning.now(*self.e.board.runs)
 
     def crashed(self) -> list[str]:
@@ -100,26 +111,45 @@ class Control:
         fresh = [run for run in unfinished if run.updated > time.time() - STALE_SECONDS]
         return [run.id for run in fresh or unfinished[-1:]]
 
-    def resume(self, row_id: str, options: Options, *, crash_only: bool = False) -> None:
+    def resume(self, row_id: str, options: Options, *, alone: bool = False) -> None:
+        """A lane's own lanes go on with it, unless it is to go `alone`."""
         self.e.journal.mend()
         named = self.board.named(row_id)
         run = self.board.run(run_of(named))
+        if isinstance(named, Lane) and named.state == "failed":
+            _need_start(named)
         lanes = self._family(named) if isinstance(named, Lane) else self.board.of(run.id, Lane)
-        if crash_only:
-            lanes = [lane for lane in lanes if lane.cut_off]
         with self.e.journal.atomic():
-            if self.e.budget.frozen_by(run.id, None) and not crash_only:
-                # A run's limit froze them all, so going on frees them all.
-                frozen = [x for x in self.board.of(run.id, Lane) if x.state == "frozen"]
-                lanes += [x for x in frozen if not self.e.budget.frozen_by(run.id, x.id)]
-            if not crash_only:
-                self.e.budget.grant(run, run_flags(options))
-            for lane in {lane.id: lane for lane in lanes}.values():
+            if isinstance(named, Run):
+                self.e.runs.amend(run.id, tokens=options.tokens, minutes=options.minutes)
+            # What a lane's own item offers is all that going on with it grants.
+            if (
+                not (alone or self.e.budget.frozen_by(run.id, named.id))
+                or run_flags(options) != Limits()
+            ):
+                self.thaw(run, options)
+            for lane in map(self.board.lane, (lane.id for lane in lanes[: 1 if alone else None])):
                 asked = lane.id == named.id or (lane.id == run.lead and lane.state == "failed")
                 if lane.state not in ("done", "failed") or asked:
                     self.e.budget.grant(lane, lane_flags(options))
                     self._go_on(self.board.lane(lane.id))
             self.e.runs.revive(run.id, options, retry=isinstance(named, Run))
+
+    def thaw(self, run: Run, options: Options) -> None:
+        """A run's limit froze all its lanes, so lifting it frees them, and no others."""
+        was_frozen = self.e.budget.frozen_by(run.id, None)
+        self.e.budget.grant(run, run_flags(options))
+        for lane in self.board.of(run.id, Lane) if was_frozen else ():
+            if lane.state == "frozen" and not self.e.budget.frozen_by(run.id, lane.id):
+                self._go_on(lane)
+
+    def pick_up(self, run: str) -> None:
+        """Goes on with what a crash cut off, unless the user has stopped it since."""
+        if self.board.run(run).cut_off:
+            with self.e.journal.atomic():
+                for lane in (lane for lane in self.board.of(run, Lane) if lane.cut_off):
+                    self._go_on(lane)
+                self.e.runs.revive(run)
 
     def _go_on(self, lane: Lane) -> None:
         items = self.e.inbox.of(lane.run, lane.id)
@@ -131,6 +161,8 @@ class Control:
                 self.e.lanes.move(lane, "waiting", self.e.inbox.reason(items[0]))
             return
         self.e.faults.forget(lane)
+        if not (lane.step or lane.resting):
+            self.board.change(lane, nudges=lane.nudges + 1)
         if lane.blocked:
             self.e.lanes.move(lane, "queued", "for other lanes", cut_off=False)
         else:
@@ -143,8 +175,7 @@ class Control:
         if asked:
             self.e.inbox.answer(asked[0].id, text)
             return
-        if lane.blocked and lane.session is None:
-            raise Problem(f"{lane.id} has not started: it is queued {lane.reason}.")
+        _need_start(lane)
         with self.e.journal.atomic():
             for holder, totals in (
                 (lane, lane_flags(options)),
@@ -158,7 +189,7 @@ class Control:
         """A message wakes a lane, but it lifts no limit."""
         lane = self.board.lane(lane.id)
         if not self.e.budget.frozen_by(lane.run, lane.id):
-            self._go_on(self.board.change(lane, blocked=False, resting=False))
+            self._go_on(self.board.change(lane, blocked=False, resting=False, reminded=False))
         for child in self._family(lane)[1:] if lane.state == "stopped" else ():
             if child.state == "stopped":
                 self._go_on(child)

@@ -71,7 +71,7 @@ class Faults:
             wait = wait or 2 ** (tries - 1)
             self.board.change(lane, warning=f"{fault.label}, try {tries + 1} in {wait:.3g} s")
             return wait
-        said = f"{lane.model}: {fault.label}: {gist(fault.message, 200)}"
+        said = f"{lane.model}: {fault.label}: {gist(self.e.host.without_keys(fault.message), 200)}"
         outage = self._outages.get(provider_of(lane.model))
         long = wait > PATIENCE or bool(outage and time.monotonic() - outage.began > PATIENCE)
         if lane.fallbacks:

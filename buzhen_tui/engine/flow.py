@@ -7,7 +7,7 @@ played again after a stop or a crash gets the same results at once and goes on f
 import asyncio
 import copy
 from collections.abc import Callable, Coroutine, Iterable, Sequence
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -192,39 +192,39 @@ class Flow:
             key, self.lane(key, agent, title, **fields), brief, report, check=check
         )
 
-    async def unstopped(self, lane: Lane) -> None:
-        def back() -> bool:
-            now = self.e.board.lane(lane.id)
-            return now.state != "stopped" and not now.resting
+    def _rests(self, lane: Lane) -> bool:
+        now = self.e.board.lane(lane.id)
+        return now.state in ("done", "failed") and not now.outbox
 
-        await self.e.board.until(lane.id, back)
+    async def at_rest(self, lane: Lane) -> Lane:
+        """Waits while the user has the lane stopped, or at work on a message."""
+        await self.e.board.until(lane.id, lambda: self._rests(lane))
+        return self.e.board.lane(lane.id)
 
-    async def command(
-        self,
-        key: str,
-        command: str,
-        lane: Lane | None = None,
-        *,
-        mode: Mode = "write",
-        trusted: bool = False,
-    ) -> Ran:
-        """Runs under the guard; one that is `trusted` as if the user had approved it.
-        Stopping `lane` ends it, and it starts again on resuming."""
-        board = self.e.board
-        run = partial(self.e.shell.run, self.id, lane.id if lane else None, command, mode, trusted)
+    async def command(self, key: str, command: str, *, trusted: bool = False) -> Ran:
+        """Runs under the guard; one that is `trusted` as if the user had approved it."""
+        ran = self.recall(key, Ran)
+        return ran or self.remember(
+            key, await self.e.shell.run(self.id, None, command, "write", trusted)
+        )
+
+    async def check(self, key: str, command: str, lane: Lane, *, alone: bool = False) -> Ran:
+        """A command on a lane's finished work; if `alone`, with no other writer at work.
+        Stopping the lane or sending it a message ends it, and it starts again afterwards."""
+
+        async def run() -> Ran:
+            async with self.e.lanes.quiet_tree(lane) if alone else nullcontext():
+                return await self.e.shell.run(self.id, lane.id, command, lane.mode, False)
+
         while (ran := self.recall(key, Ran)) is None:
-            if lane is None:
-                return self.remember(key, await run())
-            await self.unstopped(lane)
+            await self.at_rest(lane)
             running = asyncio.create_task(run())
-            stopped = asyncio.create_task(
-                board.until(lane.id, lambda: board.lane(lane.id).state == "stopped")
-            )
+            moved = asyncio.create_task(self.e.board.until(lane.id, lambda: not self._rests(lane)))
             try:
-                await asyncio.wait([running, stopped], return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait([running, moved], return_when=asyncio.FIRST_COMPLETED)
             finally:
                 running.cancel()
-                stopped.cancel()
+                moved.cancel()
             if running.done():
                 self.remember(key, running.result())
         return ran

@@ -64,7 +64,9 @@ class Gate:
         if turn.failure:
             raise Refusal(turn.failure)
         if turn.report is not None and not (turn.void or turn.steered):
-            raise Refusal("Not a fault: the report is in, which ends the turn.")
+            # An interrupt, since opencode's TUI would show a refusal as an error.
+            await (await self.e.host.ready()).interrupt(session)
+            raise Refusal("The report is in, so this turn is over.")
         turn.report, turn.handed_in, turn.void, turn.stumbled = None, None, False, False
         lane = self.board.lane(turn.lane)
         if model != base_of(lane.model) and not compaction:

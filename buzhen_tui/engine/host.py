@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import time
 from collections import deque
 from typing import TYPE_CHECKING, Literal
@@ -11,6 +12,7 @@ from buzhen_tui.core.models import Model, base_of
 from buzhen_tui.engine import strays
 from buzhen_tui.engine.starter import Standing, Starter, Untrusted
 from buzhen_tui.guard.environment import provider_keys
+from buzhen_tui.opencode import config
 from buzhen_tui.opencode.lines import adapter_for
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from buzhen_tui.opencode.adapter import Adapter
 
 Cause = Literal["model", "trust", "other"]
+KEY_LIKE = re.compile(r"\bsk-[\w*-]{6,}|(?<=Bearer )\S+|\b(?=[\w-]*\d)[\w-]{32,}")
 DEATHS = 4  # within a minute, after which the server is not started again unasked
 
 
@@ -40,6 +43,14 @@ class Host:
             return provider_keys(of), of.get("BUZHEN_OPENCODE")
 
         return self.server is None or keys(env) == keys(self.server.started.env)
+
+    def without_keys(self, said: str) -> str:
+        """A provider may repeat the key in its error."""
+        named = config.key_variables(self.e.places.project, self.env)
+        for name in (*named, *provider_keys(self.env)):
+            if len(value := self.env.get(name, "")) >= 8 and "://" not in value:
+                said = said.replace(value, "[secret]")
+        return KEY_LIKE.sub("[secret]", said)
 
     def report(self, problem: Problem | None, cause: Cause = "other") -> None:
         cause = "trust" if isinstance(problem, Untrusted) else cause

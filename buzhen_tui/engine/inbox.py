@@ -13,7 +13,20 @@ if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
 WITHDRAWN = "(withdrawn)"
+ALLOWS = ("allow", "allow-run", "allow-project")
 UNATTENDED = "(unattended)"
+
+
+def _understood(item: Item, answer: str) -> str:
+    """One of the choices, however it was typed; or else the user's own words."""
+    meanings = {choice.casefold(): choice for choice in item.choices}
+    if item.kind != "question":
+        meanings = dict.fromkeys(("y", "yes", "allow"), item.choices[0]) | meanings
+        meanings = dict.fromkeys(("n", "no", "deny"), item.choices[-1]) | meanings
+    word = answer.strip().casefold()
+    if item.kind == "loop" and word == "deny":
+        return word
+    return meanings.get(word, answer)
 
 
 class Inbox:
@@ -75,11 +88,9 @@ class Inbox:
             raise Problem(f"{item.id} is no longer open: {item.answer}.")
         if not answer.strip():
             raise Problem(f"The answer is empty. Choices: {', '.join(item.choices) or 'any text'}.")
-        if item.kind in ("frozen", "provider", "decision"):
-            usual = {"allow": item.choices[0], "deny": item.choices[-1]}
-            answer = usual.get(answer, answer)
-            if answer not in item.choices and item.kind != "decision":
-                raise Problem(unknown("answer", answer, item.choices))
+        answer = _understood(item, answer)
+        if item.kind in ("frozen", "provider") and answer not in item.choices:
+            raise Problem(unknown("answer", answer, item.choices))
         self.board.change(self.board.run(item.run), detached=True)
         if (item.kind, answer) == ("loop", "stop"):
             self.e.control.stop(item.lane)
@@ -87,8 +98,10 @@ class Inbox:
             self.e.approvals.note(item, answer, patterns, env_files)
             self.close(item, answer)
             self.e.approvals.release_matching()
+        elif answer == "go" and item.lane:
+            self.e.control.resume(item.lane, Options(), alone=True)
         elif answer == "go":
-            self.e.control.resume(item.lane or item.run, Options())
+            self.e.control.thaw(self.board.run(item.run), Options())
         else:
             self.e.control.stop(item.lane or item.run)
         return item
@@ -111,7 +124,7 @@ class Inbox:
         """The call that asked was lost with its server, so the answer goes as a message."""
         if item.kind == "question":
             news = f"You asked: {item.text}\nThe user's answer: {answer}"
-        elif answer.startswith("allow"):
+        elif answer in ALLOWS:
             self.e.approvals.once.add((lane.id, item.text))
             news = f"The user has allowed this, which has not run yet. Call it again: {item.text}"
         else:

@@ -29,8 +29,9 @@ def letter(text: str, files: Sequence[str] = ()) -> Letter:
 class Lanes:
     def __init__(self, engine: "Engine") -> None:
         self.e, self.board = engine, engine.board
-        self.behind: dict[str, str] = {}  # a queued lane, and the lane that has its file
+        self._behind: dict[str, str] = {}  # a queued lane, and the lane that has its file
         self.writer_starts = 0
+        self._want_quiet: set[str] = set()
         self._checking: dict[str, str] = {}  # by root, the lane whose check wants the tree quiet
         self._turn_to_check: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._due = False
@@ -59,7 +60,7 @@ class Lanes:
     def queue(self, lane: Lane, **fields: Any) -> Lane:
         return self.move(lane, "queued", "starting", cut_off=False, **fields)
 
-    def post(self, lane: Lane, message: Letter, **fields: Any) -> Lane:
+    def post(self, lane: Lane, message: Letter, *, wake: bool = True, **fields: Any) -> Lane:
         """Hands a lane a message. It never wakes one that is stopped, frozen or waiting."""
         lane = self.board.lane(lane.id)
         with self.e.journal.atomic():
@@ -67,11 +68,19 @@ class Lanes:
             if not (lane.session or lane.outbox):
                 self.e.journal.remember(lane.run, f"brief:{lane.id}", message.text)
             lane = self.board.change(lane, outbox=(*lane.outbox, message.id), **fields)
-            if lane.state in ("done", "failed", "queued"):
+            if wake and lane.state in ("done", "failed", "queued"):
                 return self.queue(lane, blocked=False)
             lane = self.board.change(lane, blocked=False)
         self.e.turns.stir(lane.id)
         return lane
+
+    def abandon(self, lanes: Sequence[Lane], reason: str) -> None:
+        """With no workflow to hear them, these would spend for nothing or wait for ever."""
+        for lane in map(self.board.lane, (lane.id for lane in lanes)):
+            self.release(lane)
+            if lane.state not in ("done", "failed"):
+                self.e.turns.halt(lane.id)
+                self.move(lane, "failed", reason, step=None, batches=0)
 
     def release(self, lane: Lane) -> None:
         """Its checks are over, so its files are free."""
@@ -91,7 +100,7 @@ class Lanes:
             and (other.owned or other.agent != ORCHESTRATOR)
             and other.id != lane.id
             and other.state not in ENDED
-            and not (other.blocked or other.id in self.behind)
+            and not (other.blocked or other.id in self._behind)
             and runs[other.run].root == runs[lane.run].root
         ]
 
@@ -99,14 +108,27 @@ class Lanes:
     async def quiet_tree(self, lane: Lane) -> AsyncIterator[None]:
         """Waits until no other writer is at work in the lane's tree, and keeps it so."""
         root = self.board.run(lane.run).root
-        async with self._turn_to_check[root]:
-            self._checking[root] = lane.id
-            try:
-                await self.board.until(ANY_LANE, lambda: not self.writers_beside(lane))
-                yield
-            finally:
-                del self._checking[root]
-                self.schedule()
+        self._want_quiet.add(lane.id)
+        self.schedule()
+        try:
+            async with self._turn_to_check[root]:
+                self._checking[root] = lane.id
+                try:
+                    await self.board.until(ANY_LANE, lambda: not self.writers_beside(lane))
+                    yield
+                finally:
+                    del self._checking[root]
+        finally:
+            self._want_quiet.discard(lane.id)
+            self.schedule()
+
+    def ahead(self, lane: Lane) -> list[Lane]:
+        """The lanes for whose files, or whose rest, this one waits."""
+        if lane.id in self._want_quiet:
+            first = self._checking.get(self.board.run(lane.run).root, lane.id)
+            return self.writers_beside(lane) or [self.board.lane(first)] * (first != lane.id)
+        owner = self.board.open_lanes.get(self._behind.get(lane.id, ""))
+        return [owner] if owner and lane.state == "queued" else []
 
     def _barred(self) -> dict[str, str]:
         """A check that waits for the user holds nobody else back."""
@@ -121,17 +143,19 @@ class Lanes:
     def schedule(self) -> None:
         if not self._due:
             self._due = True
-            asyncio.get_running_loop().call_soon(self._schedule)
+            asyncio.get_running_loop().call_soon(self.admit)
 
     def _start(self, lane: Lane) -> None:
         owned = lane.owned or lane.files
+        if (lane.step or lane.batches) and not self.e.runs.playing(lane.run):
+            self.e.runs.revive(lane.run)  # it has waited since an earlier engine
         if lane.resting and not lane.outbox:  # it has its files back, and its checks go on
             self.move(lane, "done", resting=False, owned=owned if lane.keeps else ())
         else:
             self.writer_starts += lane.mode == "write"
             self.e.turns.ensure(self.move(lane, "running", resting=False, owned=owned))
 
-    def _schedule(self) -> None:
+    def admit(self) -> None:
         self._due = False
         lanes = self.board.open_lanes
         for lane in [lane for lane in lanes.values() if lane.state == "queued"]:
@@ -144,7 +168,7 @@ class Lanes:
             self.e.faults.widths(),
             self._barred(),
         )
-        self.behind = {i: wait.behind for i, wait in decisions.items() if wait and wait.behind}
+        self._behind = {i: wait.behind for i, wait in decisions.items() if wait and wait.behind}
         for lane_id, wait in decisions.items():
             lane = lanes[lane_id]
             if wait is None:
@@ -152,4 +176,4 @@ class Lanes:
             elif wait.reason != lane.reason:
                 self.board.show(lane, reason=wait.reason)
         self.board.wake(ANY_LANE)
-        self.e.reckoning.soon(*(lanes[lane].run for lane in decisions if lane in lanes))
+        self.e.reckoning.soon(*(self.board.lane(x).run for x in (*decisions, *self._want_quiet)))

@@ -85,23 +85,23 @@ class Reckoning:
         outcome = self.e.journal.recall(run.id, "outcome", Outcome)
         return state, outcome.reason if outcome else run.lead and self.board.lane(run.lead).reason
 
-    def _ahead(self, lane: Lane) -> Lane | None:
-        """The lane that has a file for which this one is queued."""
-        return self.board.open_lanes.get(self.e.lanes.behind.get(lane.id, ""))
+    def _moves(self, other: Lane) -> bool:
+        """Whether a lane of another run will get out of the way by itself."""
+        return other.state not in HELD and self.board.run(other.run).state == "running"
 
     def _hold(self, lane: Lane) -> tuple[State, str] | None:
         if lane.state in HELD:
             return lane.state, lane.reason or ""
-        ahead = self._ahead(lane)
-        if lane.state == "queued" and ahead and ahead.state in HELD and ahead.run != lane.run:
-            return "waiting", f"{lane.id} is queued {lane.reason}"
+        others = (other for other in self.e.lanes.ahead(lane) if other.run != lane.run)
+        if stuck := next((other for other in others if not self._moves(other)), None):
+            return "waiting", f"{lane.id} waits for {stuck.id}, which is held up in {stuck.run}"
         return None
 
     def _progresses(self, lane: Lane) -> bool:
         if lane.state == "frozen":  # not at rest until its stream has been dropped
             return bool((turn := self.e.turns.live.get(lane.id)) and turn.halted)
-        if lane.state == "queued" and (ahead := self._ahead(lane)):
-            return ahead.run != lane.run and ahead.state not in HELD
+        if ahead := self.e.lanes.ahead(lane):
+            return any(other.run != lane.run and self._moves(other) for other in ahead)
         return lane.state == "running" or (lane.state == "queued" and not lane.blocked)
 
     def _with_verdict(self, run: Run) -> Run:
@@ -119,5 +119,6 @@ class Reckoning:
         if state in ("done", "failed") and state != run.state:
             self.e.inbox.withdraw(run.id, None)
             self.e.on_notice(f"{run.id} {state}: {run.title}")
+        self.soon(*(other.id for other in self.board.runs.values() if other.state not in ENDED))
         if state in ENDED:
             self.e.runs.rest(run.id)

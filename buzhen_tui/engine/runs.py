@@ -6,7 +6,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct, to_builtins
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
 log = logging.getLogger(__name__)
+BranchState = Literal["open", "over", "broke"]
 Program = Callable[[Flow], Awaitable[Outcome | None]]
 
 
@@ -32,7 +33,7 @@ class Branch(Struct, frozen=True):
 
     program: str
     text: str
-    over: bool = False
+    state: BranchState = "open"
 
 
 class Runs:
@@ -129,23 +130,31 @@ class Runs:
         return len(branches) - 1
 
     def revive(self, run_id: str, flags: Options | None = None, *, retry: bool = False) -> None:
-        """Plays the run's unfinished workflows again. Steps that are in the journal are skipped."""
+        """Plays the run's unfinished workflows again; with `retry`, those that broke too.
+        Steps that are in the journal are skipped."""
         run = self.board.run(run_id)
         change: dict[str, Any] = {"halted": False, "cut_off": False, "updated": time.time()}
-        if flags and flags != Options():
-            given = {k: getattr(flags, k) for k in ("tokens", "minutes") if getattr(flags, k)}
-            self.journal.remember(run.id, "options", replace(self.options(run.id), **given))
+        if flags:
             change["allow"] = tuple(dict.fromkeys([*run.allow, *flags.allow]))
             change["parallel"] = flags.parallel or run.parallel
-        broke = self.journal.recall(run.id, "broke", bool)
-        if retry or not broke:
-            self.journal.remember(run.id, "broke", None)
-            for index, branch in enumerate(self.branches(run.id)):
-                if not branch.over and index not in self._tasks[run.id]:
-                    self._tasks[run.id][index] = self.e.spawn(self._play(run.id, index, branch))
-                    change["verdict"] = None
+        for index, branch in enumerate(self.branches(run.id)):
+            due = branch.state == "open" or (retry and branch.state == "broke")
+            if due and index not in self._tasks[run.id]:
+                self._mark(run.id, index, "open")
+                self._tasks[run.id][index] = self.e.spawn(self._play(run.id, index, branch))
+                change["verdict"] = None
         self.board.change(run, **change)
         self.e.reckoning.wake(run.id)
+
+    def _mark(self, run: str, index: int, state: BranchState) -> None:
+        if (branches := self.branches(run))[index].state != state:
+            branches[index] = replace(branches[index], state=state)
+            self.journal.remember(run, "branches", branches)
+
+    def amend(self, run: str, **options: Any) -> None:
+        """For the lanes and steps that are still to come."""
+        given = {name: value for name, value in options.items() if value is not None}
+        self.journal.remember(run, "options", replace(self.options(run), **given))
 
     def halt(self, run: Run, reason: str, *, crash: bool = False) -> None:
         for task in self._tasks.pop(run.id, {}).values():
@@ -168,11 +177,8 @@ class Runs:
             outcome = Outcome(False, words, words, reason=words)
         self._tasks[run].pop(index, None)
         with self.journal.atomic():
-            branches = self.branches(run)
-            branches[index] = replace(branch, over=not broke)
-            self.journal.remember(run, "branches", branches)
+            self._mark(run, index, "broke" if broke else "over")
             if broke:
-                self.journal.remember(run, "broke", True)
                 self._give_up(run)
             if outcome:
                 self.journal.remember(
@@ -186,21 +192,15 @@ class Runs:
     def supersede(self, run: str, by: str) -> None:
         """Ends a stopped run for good, so that resuming everything cannot do its work twice."""
         with self.journal.atomic():
-            self.journal.remember(
-                run, "branches", [replace(b, over=True) for b in self.branches(run)]
-            )
+            for index in range(len(self.branches(run))):
+                self._mark(run, index, "over")
             self.journal.remember(run, "outcome", Outcome(False, reason=f"{by} took its place"))
             self.board.change(self.board.run(run), verdict="failed")
             self._give_up(run)
         self.e.reckoning.soon(run)
 
     def _give_up(self, run: str) -> None:
-        """With no workflow to hear them, its lanes would spend for nothing or wait for ever."""
-        for lane in self.board.of(run, Lane):
-            self.e.lanes.release(lane)
-            if lane.state not in ("done", "failed"):
-                self.e.turns.halt(lane.id)
-                self.e.lanes.move(lane, "failed", "its run failed", step=None, batches=0)
+        self.e.lanes.abandon(self.board.of(run, Lane), "its run failed")
         self.e.inbox.withdraw(run, None)
 
     def playing(self, run: str) -> bool:

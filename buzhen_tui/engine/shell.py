@@ -121,6 +121,7 @@ class Shell:
         if not isinstance(sandbox := await self.sandbox(), Sandbox):
             return Launch(["bash"], env)
         others = [path for x in self.neighbours(order.run, order.lane) for path in x.owned]
+        others += filter(None, [self.board.run(order.run).plan])
         argv = sandbox.argv(
             order.scope,
             setup.secrets(order.scope.root),

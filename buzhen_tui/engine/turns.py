@@ -135,8 +135,12 @@ class Turns:
             self.e.reckoning.soon(lane.run)
 
     async def _play(self, turn: Turn) -> Ended:
-        setup = await self.e.runs.setup(self.board.lane(turn.lane).run)
-        server = await self.e.host.ready()
+        try:
+            setup = await self.e.runs.setup(self.board.lane(turn.lane).run)
+            server = await self.e.host.ready()
+        except Problem as problem:  # no fault of the task's, so it can be resumed
+            self.e.control.stop(turn.lane, str(problem))
+            return Ended("interrupted")
         turn.lost = False
         session = await self._session(turn, server, setup)
         if not turn.typed:
@@ -216,7 +220,9 @@ class Turns:
         elif ended.how == "interrupted":
             self.e.control.stop(lane.id, "interrupted in its pane")
         elif ended.how == "failed":
-            self._finish(lane, "failed", ended.error or "opencode gave no reason")
+            self._finish(
+                lane, "failed", self.e.host.without_keys(ended.error) or "opencode gave no reason"
+            )
         elif lane.outbox:
             pass
         elif lane.batches:

@@ -34,6 +34,10 @@ class _Named(NamedTuple):
     written: bool  # the id stands in the file
 
 
+# The text that the last tick wrote, as read: parsing at each tick would be quadratic.
+_ticked: dict[str, list[_Named]] = {}
+
+
 def load(path: Path, agents: Mapping[str, str]) -> Plan:
     """`agents` maps each accepted spelling, casefolded, to the agent's name."""
     title, items = outline.read(_text(path).removeprefix("\ufeff"))
@@ -193,13 +197,17 @@ def tick(path: Path, task: Task) -> bool:
     with _ticking, suppress(Problem, OSError):
         text = _text(path)
         body = text.removeprefix("\ufeff")
-        if not (item := _find(_named(list(outline.read(body)[1])), task)):
+        named = _ticked.pop(text, None) or _named(list(outline.read(body)[1]))
+        if not (item := _find(named, task)):
             return False
         if not item.done:
             ends = islice(outline.LINE_END.finditer(body), item.line - 1)
             at = len(text) - len(body) + max((end.end() for end in ends), default=0) + item.column
             ticked = f"{text[:at]}x{text[at + bool(item.mark) :]}"
             contents.write(path.resolve(), ticked.encode())
+            item.mark = "x"
+            _ticked.clear()
+            _ticked[ticked] = named
         return True
     return False
 

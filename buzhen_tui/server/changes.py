@@ -46,10 +46,13 @@ async def undo(c: Connection, ask: m.Undo) -> m.Undoing:
     named, run, lanes = _whose(c.e, ask.id)
     _need_rest(named, "undo it")
     undone = await asyncio.to_thread(c.e.tracker.undo, run, lanes, paths=ask.paths, confirmed=False)
-    for lane in undone.later:
-        _need_rest(c.e.board.lane(lane), f"undo {named.id}, whose files it has changed")
+    for later in undone.later:
+        _need_rest(c.e.board.lane(later), f"undo {named.id}, whose files it has changed")
     if ask.confirmed:
         await asyncio.to_thread(c.e.tracker.undo, run, lanes, paths=ask.paths, confirmed=True)
+        for lane in c.e.board.of(run, Lane):
+            if lane.keeps and lane.id in (lanes or [lane.id]):  # its check is no longer true
+                c.e.board.change(lane, nudges=lane.nudges + 1)
         c.e.audit("redo" if undone.redo else "undo", run, of=named.id, files=len(undone.paths))
     return m.Undoing(undone.paths, undone.later, undone.redo)
 

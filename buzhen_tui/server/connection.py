@@ -59,6 +59,10 @@ class Connection:
     def attending(self) -> bool:
         return bool(self.watch and self.watch.attending)
 
+    @property
+    def gone(self) -> bool:
+        return self._writer.is_closing()
+
     async def serve(self, reader: asyncio.StreamReader, handlers: Mapping[type, Handler]) -> None:
         ends = ConnectionError, asyncio.IncompleteReadError, asyncio.LimitOverrunError
         with suppress(*ends, msgspec.DecodeError):
@@ -86,7 +90,7 @@ class Connection:
             frame = _frame(number, "problem", f"A fault in buzhen-tui: {error!r}. See {where}.")
         # A reply must not overtake the changes that its request made.
         self._send()
-        if not self._writer.is_closing():
+        if not self.gone:
             self._writer.write(frame)
 
     @staticmethod
@@ -125,7 +129,7 @@ class Connection:
             return
         self._flush.cancel()
         self._flush, self._flushed = None, asyncio.get_running_loop().time()
-        if self._writer.is_closing():
+        if self.gone:
             return
         if self._writer.transport.get_write_buffer_size() > BACKLOG:
             self._flushed += 0.5

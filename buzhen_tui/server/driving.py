@@ -1,13 +1,15 @@
 """Requests that start, steer and stop work."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from buzhen_tui import __version__
 from buzhen_tui.api import messages as m
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import ENDED
+from buzhen_tui.core.records import Item
 from buzhen_tui.core.results import Estimate, Options
 from buzhen_tui.engine.setup import Setup
 from buzhen_tui.engine.starter import Standing
@@ -39,8 +41,8 @@ async def watch(c: Connection, ask: m.Watch) -> m.Update:
 
 
 async def _resume_cut_off(c: Connection, run: str) -> None:
-    await _renew(c, [run], Options())
-    c.e.control.resume(run, Options(), crash_only=True)
+    await _renew(c, [run], Options(unattended=c.e.board.run(run).unattended))
+    c.e.control.pick_up(run)
 
 
 async def follow(c: Connection, ask: m.Follow) -> None:
@@ -55,10 +57,22 @@ def _patient(c: Connection, options: Options) -> Options:
     return replace(options, detach=options.detach or c.attending)
 
 
+@contextmanager
+def _unless_stopped(c: Connection) -> Iterator[None]:
+    """Around the wait for opencode, in which there is no run yet for a stop to find."""
+    stops = c.e.control.stops
+    yield
+    if c.e.control.stops != stops or c.gone:
+        raise Problem("It was stopped before it started.")
+
+
 async def start(c: Connection, ask: m.Start) -> str:
     options = _patient(c, ask.options)
-    setup, cast = await starting.cast(c.e, c.env, ask.workflow, ask.text, options)
+    with _unless_stopped(c):
+        setup, cast = await starting.cast(c.e, c.env, ask.workflow, ask.text, options)
     if cast.resumes:
+        again = {"review": options.review, "commit_each": options.commit_each}
+        c.e.runs.amend(cast.resumes, effort=options.effort, **again)
         return (await resume(c, m.Resume(cast.resumes, options)))[0]
     return await starting.start(setup, ask.workflow, cast, options)
 
@@ -90,12 +104,15 @@ async def stop(c: Connection, ask: m.Stop) -> list[str]:
 async def _renew(c: Connection, runs: list[str], options: Options) -> None:
     starting.check_options(options)
     c.e.journal.mend()
-    setup = await Setup.take(c.e, c.env)
+    with _unless_stopped(c):
+        setup = await Setup.take(c.e, c.env)
     for run in map(c.e.board.run, runs):
         earlier = c.e.runs.setups.get(run.id)
         c.e.runs.setups[run.id] = setup.after(earlier)
-        detached = _patient(c, options).detach
-        c.e.board.change(run, detached=detached, unattended=options.unattended)
+        going = run.state == "running"  # then it stays as it was left
+        detached = _patient(c, options).detach or (going and run.detached)
+        unattended = options.unattended or (going and run.unattended)
+        c.e.board.change(run, detached=detached, unattended=unattended)
         if options.unattended:
             c.e.inbox.unattend(run.id)
 
@@ -120,11 +137,14 @@ async def send(c: Connection, ask: m.Send) -> str:
 async def answer(c: Connection, ask: m.Answer) -> str:
     starting.check_text(ask.answer, None)
     c.e.journal.mend()
+    # What would keep the run from going on is told now, while the item is still open.
+    if (run := c.e.board.get(Item, ask.item).run) not in c.e.runs.setups:
+        c.e.runs.setups.setdefault(run, await Setup.take(c.e, c.env))
     return c.e.inbox.answer(ask.item, ask.answer, ask.patterns, ask.env_files).run
 
 
 async def unattend(c: Connection, ask: m.Unattend) -> None:
-    for run in [run for run in c.e.board.runs.values() if run.state not in ENDED]:
+    for run in [run for run in c.e.board.runs.values() if run.state not in ("done", "failed")]:
         c.e.board.change(run, unattended=True)
         c.e.inbox.unattend(run.id)
 

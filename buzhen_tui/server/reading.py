@@ -80,7 +80,10 @@ def _run_json(e: Engine, run_id: str) -> dict[str, Any]:
 
 async def status(c: Connection, ask: m.Status) -> list[dict[str, Any]]:
     if ask.run:
-        return [_run_json(c.e, run_of(c.e.board.named(ask.run)))]
+        one = _run_json(c.e, run_of(c.e.board.named(ask.run)))
+        for lane in one["lanes"]:
+            lane["answer"] = c.e.journal.recall(one["id"], f"answer:{lane['id']}", str)
+        return [one]
     runs = {run for (run,) in c.e.journal.query(RUNS, ALL, ask.last or -1)}
     runs |= {
         run.id for run in c.e.board.runs.values() if run.state in ("running", "waiting", "frozen")

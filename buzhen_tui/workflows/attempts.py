@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import count
 from typing import Literal
 
 from msgspec import Struct
@@ -66,8 +67,12 @@ class Attempts:
             **fields,  # type: ignore[arg-type]
         )
 
+    @property
+    def _ids(self) -> list[str]:
+        return [lane.id for lane in self.lanes]
+
     def _show(self, state: str, note: str = "") -> None:
-        self.show(state, note, [lane.id for lane in self.lanes])
+        self.show(state, note, self._ids)
 
     async def run(self, brief: str, *, continued: bool = False) -> Settled:
         """A lane that is `continued` has earlier work that stands, so it is never replaced."""
@@ -78,10 +83,11 @@ class Attempts:
                 work = await self._tries("second", await self._escalate(brief), 1)
             if work is None:
                 raise GaveUp(self.failures[-1])
+            if await self.flow.thread(self.flow.e.tracker.is_undone, self.flow.id, self._ids):
+                raise GaveUp("its changes were undone")
         except (GaveUp, LaneFailed) as failure:
             return await self._fail(str(failure), keep=continued)
-        await self.flow.unstopped(self.lanes[-1])
-        ids = tuple(lane.id for lane in self.lanes)
+        ids = tuple(self._ids)
         return Settled(self.task.id, "done", work.summary, ids, verified=bool(self.verify))
 
     async def _tries(self, name: str, text: str, tries: int) -> Work | None:
@@ -92,11 +98,24 @@ class Attempts:
             work = await step.turn("work", lane, text, Work)
             if work.status != "done":
                 raise GaveUp(f"{lane.id} could not finish: {work.summary}")
-            if (failure := await self._check(step, lane)) is None:
+            if not (failure := await self._settled_check(step, lane)):
                 return work
             self.failures.append(failure)
             text = f"{failure}\n\nFind the cause and fix it. Do not weaken the check."
         return None
+
+    async def _settled_check(self, flow: Flow, lane: Lane) -> str | None:
+        """A check counts only if the user has not messaged the lane, or undone it, since."""
+        for n in count():
+            step = flow.under(f"check{n}")
+            if (nudges := step.recall("nudges", int)) is None:
+                nudges = step.remember("nudges", (await flow.at_rest(lane)).nudges)
+            failure = await self._check(step, lane)
+            if (stands := step.recall("stands", bool)) is None:
+                stands = step.remember("stands", (await flow.at_rest(lane)).nudges == nudges)
+            if stands:
+                break
+        return failure
 
     async def _check(self, flow: Flow, lane: Lane) -> str | None:
         """What is wrong with the lane's work, in words for the lane."""
@@ -104,7 +123,7 @@ class Attempts:
             return failure
         if lane.mode != "write":
             return None
-        diff = partial(flow.e.tracker.diff, flow.id, [x.id for x in self.lanes])
+        diff = partial(flow.e.tracker.diff, flow.id, self._ids)
         weakened = await flow.once("weakened", list[str], lambda: weakened_tests(diff().files))
         if (self.task.review or weakened) and await self._review(flow, lane, diff, weakened):
             return await self._verify(flow.under("verify-fix"), lane)
@@ -124,7 +143,7 @@ class Attempts:
     ) -> int:
         """Returns the rounds of fixes."""
         self._show("checking", "in review")
-        await flow.unstopped(lane)
+        await flow.at_rest(lane)
         doubts = f" These look like weakened tests: {'; '.join(weakened[:20])}." * bool(weakened)
         review = Review(
             f"{self.task.title}\n{self.task.brief}",
@@ -143,14 +162,14 @@ class Attempts:
         flow, first = self.flow, self.lanes[0]
         tried = "\n\n".join(f"Try {n}: {text[-3000:]}" for n, text in enumerate(self.failures, 1))
         self._show("working", "the oracle diagnoses")
-        await flow.unstopped(first)
+        await flow.at_rest(first)
         asked = (
             f"A lane failed this task {TRIES} times, and its edits are in the tree. Find the real "
             f"cause and say how to fix it.\n\n{fenced(brief)}\n\n{tried}"
         )
         title = f"Diagnose {first.id}"
         diagnosis = await flow.ask("oracle", "bz-oracle", title, asked, Work, parent=first.id)
-        await flow.unstopped(first)
+        await flow.at_rest(first)
         with flow.e.journal.atomic():
             fresh = self.lane("fresh", up=1, owned=flow.e.board.lane(first.id).owned)
             self._mark_failed(first, f"failed its check {TRIES} times; {fresh.id} takes over")
@@ -166,8 +185,8 @@ class Attempts:
         self.flow.e.lanes.release(lane)
 
     async def _fail(self, why: str, *, keep: bool) -> Settled:
-        flow, ids = self.flow, [lane.id for lane in self.lanes]
-        await flow.unstopped(self.lanes[-1])
+        flow, ids = self.flow, self._ids
+        await flow.at_rest(self.lanes[-1])
 
         def set_aside() -> bool:
             tracker = flow.e.tracker
@@ -190,15 +209,12 @@ async def verified(flow: Flow, command: str, lane: Lane, say: Callable[[str], No
     lanes = flow.e.lanes
     replayed = flow.recall("run", Ran) is not None
     crowded, starts = bool(lanes.writers_beside(lane)), lanes.writer_starts
-    ran = await flow.command("run", command, lane)
+    ran = await flow.check("run", command, lane)
     if ran.ok or ran.refused:
         return ran
     if (again := flow.recall("again", bool)) is None:
         again = flow.remember("again", replayed or crowded or starts != lanes.writer_starts)
     if not again:
         return ran
-    if known := flow.recall("alone", Ran):
-        return known
     say("failed beside other writers; runs again when they rest")
-    async with lanes.quiet_tree(lane):
-        return await flow.command("alone", command, lane)
+    return await flow.check("alone", command, lane, alone=True)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.models import base_of
 from buzhen_tui.core.records import Limits
 from buzhen_tui.core.results import Options, Outcome
@@ -62,6 +63,8 @@ class Draft:
 
     def lead(self, agent: str) -> Seat:
         """The seat that `--model` is for."""
+        if len(self.options.models) > 1:
+            raise Problem("This takes one --model. Several are for a council, debate or design.")
         return self.seat(agent, next(iter(self.options.models), None))
 
     def several(self, agent: str, count: int) -> tuple[list[Seat], bool]:

@@ -69,7 +69,7 @@ async def _failing_test(flow: Flow, text: str) -> str | None:
     """The command of a new test that the engine has seen fail."""
     for n in range(TEST_TRIES):
         command = (await flow.turn(f"test{n}", _writer(flow), text, FailingTest)).command
-        ran = await flow.command(f"test{n}-run", command, _writer(flow))
+        ran = await flow.check(f"test{n}-run", command, _writer(flow))
         if not (ran.ok or ran.refused):
             return command
         text = f"`{command}` must run and fail before the fix, but:\n{fenced(ran.output)}"

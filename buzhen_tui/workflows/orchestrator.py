@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from buzhen_tui.core.errors import Problem, Refusal, unknown
 from buzhen_tui.core.graph import Task
+from buzhen_tui.core.patterns import overlap
 from buzhen_tui.core.records import Job, Lane
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
@@ -56,7 +57,8 @@ def install(e: Engine) -> None:
 
 
 def _graph(flow: Flow, batch: Batch) -> Graph:
-    return Graph(flow, batch.tasks, flow.id, parent=batch.parent, prefix=f"{flow.name}.")
+    prefix = "" if flow.name == "1" else f"{flow.name}."  # the first batch keeps plain ids
+    return Graph(flow, batch.tasks, flow.id, parent=batch.parent, prefix=prefix)
 
 
 def _sameness(task: Task) -> tuple[object, ...]:
@@ -104,6 +106,8 @@ async def _delegate(e: Engine, turn: Turn, arguments: Any) -> str:
     try:
         tasks = tasks_of(asked.tasks, setup.catalog, Path(run.root), skills)
         for task in tasks:
+            if run.fence and task.files and not overlap(task.files, run.fence):
+                raise Problem(f"The user allows changes only in: {', '.join(run.fence)}.")
             setup.chooser.choose(setup.catalog.agent(task.agent), tier=task.tier)
         e.lanes.need_room(len(tasks))
     except Problem as problem:
@@ -117,7 +121,9 @@ async def _delegate(e: Engine, turn: Turn, arguments: Any) -> str:
         for task in tasks:
             child = graph.lane_of(task.id)
             assert child
-            e.journal.remember(run.id, f"task:{child.id}", task)
+            e.journal.remember(
+                run.id, f"task:{child.id}", replace(task, verify=graph.verify_of(task))
+            )
             e.audit("delegation", run.id, child, by=lane.id, model=child.model, files=task.files)
             started.append(f"{child.id} ({task.id}, {child.agent}): {child.title}")
     return "\n".join(["Started:", *started, LATER])
@@ -161,7 +167,9 @@ async def _play(flow: Flow) -> None:
     ]
     parent = flow.e.board.lane(batch.parent)
     text = "\n\n".join(["The delegated tasks have settled.", *reports])
-    flow.tell("reports", parent, text, batches=max(0, parent.batches - 1))
+    flow.tell(
+        "reports", parent, text, batches=max(0, parent.batches - 1), wake=parent.state != "failed"
+    )
 
 
 def _report(task: Task, result: Settled, share: int) -> str:

@@ -44,8 +44,11 @@ async def cast(draft: Draft) -> Cast:
     rows = (row for (run,) in e.journal.query(LATEST, LAST) for row in e.board.rows(run))
     runs = [r for r in rows if isinstance(r, Run) and r.workflow != "reflect"]
     history = [f"{run.id} ({run.workflow}, {run.state}): {run.title}" for run in runs]
+    mask = draft.setup.secrets(e.places.project).mask
     asked = await (await e.host.ready()).requests(LAST)
-    history += [f"session {n}: {gist(' '.join(t.split()), 300)}" for n, t in enumerate(asked, 1)]
+    history += [
+        f"session {n}: {gist(' '.join(mask(t).split()), 300)}" for n, t in enumerate(asked, 1)
+    ]
     if len(history) < 2:
         raise Problem("This project has fewer than two runs or sessions, so nothing repeats yet.")
     return Cast("", (draft.lead(OBSERVER),), "Reflection", data=history)

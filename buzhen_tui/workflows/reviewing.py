@@ -14,7 +14,7 @@ from buzhen_tui.core.models import base_of
 from buzhen_tui.core.patterns import matches
 from buzhen_tui.core.records import Lane, Tier
 from buzhen_tui.core.results import Diff, FileDiff, Finding
-from buzhen_tui.engine.flow import Flow, together
+from buzhen_tui.engine.flow import Flow, LaneFailed, together
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.engine.setup import Setup
 from buzhen_tui.project import diffs
@@ -93,7 +93,7 @@ class Review:
             None if self.tier else reviewer_for(flow.setup, self.agent, self.authors, self.model)[0]
         )
         room, authors = asyncio.Semaphore(PARTS_AT_ONCE), [base_of(m) for m in self.authors]
-        used = []
+        lanes: list[Lane] = []
 
         async def part(n: int, text: str) -> Verdict:
             which = f", part {n} of {len(texts)}" * (len(texts) > 1)
@@ -112,11 +112,15 @@ class Review:
                     avoid=authors,
                     parent=self.parent,
                 )
-                verdict = await flow.turn(f"part{n}", lane, brief, Verdict)
-            used.append(flow.e.board.lane(lane.id).model)
-            return verdict
+                lanes.append(lane)
+                return await flow.turn(f"part{n}", lane, brief, Verdict)
 
-        verdicts = await together(part(n, text) for n, text in enumerate(texts, 1))
+        try:
+            verdicts = await together(part(n, text) for n, text in enumerate(texts, 1))
+        except LaneFailed:
+            flow.e.lanes.abandon(lanes, "another part of its review failed")
+            raise
+        used = [flow.e.board.lane(lane.id).model for lane in lanes]
         findings = tuple(finding for verdict in verdicts for finding in verdict.findings)
         rulings = [verdict.verdict for verdict in verdicts]
         if any(finding.severity == "critical" for finding in findings):

@@ -46,8 +46,8 @@ async def play(flow: Flow, cast: Cast) -> None:
     options, text = flow.options, cast.text
     files = inside(options.files, flow.e.places.project)
     model = next(iter(options.models), None)
-    lane = flow.lane("lead", cast.seats[0][0], text, model=model, files=files, fence=bool(files))
-    flow.e.board.change(flow.run, lead=lane.id)
+    lane = flow.lane("lead", cast.seats[0][0], text, model=model, files=files)
+    flow.e.board.change(flow.run, lead=lane.id, fence=files)
     attached = list(options.attachments)
     if len(cast.seats) > 1:
         pictures = _pictures(options.attachments)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
@@ -42,7 +41,7 @@ class Graph:
         self._priority = chain_lengths(tasks)
         alone = [t.id for t in ordered(list(self.tasks.values())) if t.files == EVERYTHING]
         self._after = {later: earlier for earlier, later in pairwise(alone)}
-        self._room = asyncio.Semaphore(OPEN_LANES)
+        self._room = asyncio.Semaphore(0)
         self._settled: dict[str, asyncio.Future[Settled]] = {
             i: asyncio.Future() for i in self.tasks
         }
@@ -55,13 +54,13 @@ class Graph:
             return replace(task, files=())
         return replace(task, files=EVERYTHING) if self.plan and not task.files else task
 
-    def _verify_of(self, task: Task) -> str | None:
+    def verify_of(self, task: Task) -> str | None:
         by_default = self._writes(task) and not self.check_was_failing
         return task.verify or (self.check if by_default else None)
 
     def _attempts(self, task: Task) -> Attempts:
         flow, show = self.flow.under(task.id), partial(self._show, task)
-        verify, priority = self._verify_of(task), self._priority[task.id]
+        verify, priority = self.verify_of(task), self._priority[task.id]
         return Attempts(flow, task, verify, self.parent, self.notepad, priority, show)
 
     def lane_of(self, task: str) -> Lane | None:
@@ -87,6 +86,8 @@ class Graph:
             return
         with flow.e.journal.atomic():
             flow.remember("laid-out", True)
+            if self.plan and self.plan.is_relative_to(flow.root):
+                flow.e.board.change(flow.run, plan=str(self.plan.relative_to(flow.root)))
             if self.parent or len(open_tasks) <= min(OPEN_LANES, flow.e.lanes.room()):
                 for task in open_tasks:
                     self._attempts(task).lane("lane")
@@ -113,8 +114,13 @@ class Graph:
     async def run(self) -> list[Settled]:
         self.lay_out()
         if self.check and any(not t.done and self._writes(t) for t in self.tasks.values()):
-            before = await self.flow.command("check-before", self.check)
+            # Once for the run: a later batch would see an earlier one's edits.
+            whole_run = Flow(self.flow.e, self.flow.id, "run", "", self.flow.setup)
+            before = await whole_run.command("check-before", self.check)
             self.check_was_failing = not (before.ok or before.refused)
+        open_lanes = (self.lane_of(task) for task in self.tasks)
+        for _ in range(OPEN_LANES - sum(bool(lane and lane.keeps) for lane in open_lanes)):
+            self._room.release()
         first = sorted(self.tasks.values(), key=lambda task: -self._priority[task.id])
         await together(self._settle(task) for task in first)
         return [settled.result() for settled in self._settled.values()]
@@ -145,8 +151,10 @@ class Graph:
             return Settled(task.id, "blocked", why)
         if task.id in self._after:
             await asyncio.shield(self._settled[self._after[task.id]])
-        async with nullcontext() if self.lane_of(task.id) else self._room:
-            settled = await self._attempts(task).run(self._brief(task, needed))
+        if not self.lane_of(task.id):
+            await self._room.acquire()
+        settled = await self._attempts(task).run(self._brief(task, needed))
+        self._room.release()
         if settled.state != "done":
             return settled
         await self.flow.thread(self._accept, task, settled)
@@ -160,7 +168,7 @@ class Graph:
             task,
             tools=self.flow.setup.catalog.agent(task.agent).tools,
             writes=self._writes(task),
-            verify=self._verify_of(task),
+            verify=self.verify_of(task),
             reports=[f"{self.tasks[n.task].title}: {n.summary}" for n in needed if n.summary],
             notes=self.flow.e.shared.digest(self.notepad),
         )

@@ -35,14 +35,16 @@ async def cast(draft: Draft) -> Cast:
 
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
-    lane = flow.lane("lane", EXAMINER, f"Verify: {cast.text}", model=cast.seats[0][1], mode="read")
+    lane = flow.lane(
+        "lane", EXAMINER, f"Verify: {cast.text}", model=cast.seats[0][1], mode="read", keeps=True
+    )
     brief = (
         "State this claim exactly, and design commands that would refute it if it were false. "
         f"They are run for you.\n\n{cast.text}"
     )
     evidence = await flow.turn("design", lane, brief, Evidence)
     runs = [
-        await flow.command(f"probe{n}", probe.command, mode="read")
+        await flow.check(f"probe{n}", probe.command, lane)
         for n, probe in enumerate(evidence.probes)
     ]
     ends = ["not run" if ran.refused else "passed" if ran.ok else "failed" for ran in runs]
@@ -51,6 +53,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
         for probe, ran, end in zip(evidence.probes, runs, ends, strict=True)
     )
     weighed = await flow.turn("weigh", lane, f"{seen}What does this show?", Weighed)
+    flow.e.lanes.release(lane)
     # No reading of the evidence can be better than the evidence.
     best: Standing = "established" if all(ran.ok for ran in runs) else "limited"
     verdict = max(weighed.verdict, best, key=STANDINGS.index)

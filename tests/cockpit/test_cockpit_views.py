@@ -217,3 +217,15 @@ def test_a_crash_shows_no_local_variables(capsys):
     assert app.return_code == 1
     assert "ZeroDivisionError" in printed
     assert "hunter2" not in printed
+
+
+@story
+async def test_a_result_that_arrives_is_shown_whatever_tab_was_open():
+    going = run("R1", "Plan it", workflow="plan")
+    engine = StandIn(m.Update(runs=(going,)), {m.Result: Outcome(markdown="The plan.")})
+    async with sitting(engine.cockpit()) as user:
+        await user.sees("Plan it")
+        user.press("enter")
+        await user.until(lambda: user.app.deck.inside)
+        engine.news.put_nowait(m.Update(runs=(replace(going, state="done", results=1),)))
+        await user.sees("The plan.")

@@ -23,8 +23,8 @@ def test_a_killed_engine_leaves_no_process_and_loses_no_token(world):
     assert lane["state"] == "stopped" and "unexpectedly" in lane["reason"]
     assert lane["tokens"] >= max(1050, before["tokens"]) and len(world.model.calls) == 2
     assert "+x" in world.cli("diff").stdout
-    world.ask("Watch", cockpit=True)
-    assert world.wait("done")["lanes"][0]["session"] == before["session"]
+    with world.cockpit():
+        assert world.wait("done")["lanes"][0]["session"] == before["session"]
 
 
 def test_a_server_that_keeps_dying_is_given_up_on(world):

@@ -139,7 +139,7 @@ def test_a_plain_list_runs_in_order_and_a_check_that_was_failing_is_only_reporte
     assert (world.project / "plan.md").read_bytes() == text.replace("[ ]", "[x]").encode()
 
 
-@pytest.mark.parametrize("again", [["resume"], ["run", "--plan", "plan.md"]])
+@pytest.mark.parametrize("again", [["resume"], ["run", "--plan", "plan.md", "--no-review"]])
 def test_a_plan_that_is_killed_halfway_finishes_without_repeating_a_step(world, again):
     def second(call):
         return done() if len(call.said("user")) > 1 else endless()

@@ -13,7 +13,9 @@ async function shape(step) {
   const rest = step.system.slice(1).filter((part) => !part.text.startsWith(offer.drop))
   step.system.splice(0, Infinity, { ...step.system[0], text: offer.system }, ...rest)
   const replied = step.messages.findLastIndex((message) => message.role === "assistant")
-  const size = weigh([step.system, step.tools, step.messages])
+  // Weighing the whole history at each step would cost more with every step.
+  const earlier = replied < 0 ? undefined : weights.get(step.sessionID)
+  const size = earlier ? earlier.size + weigh(step.messages.slice(replied)) : weigh([step.system, step.tools, step.messages])
   weights.set(step.sessionID, { size, fresh: replied < 0 ? size : weigh(step.messages.slice(replied + 1)) })
 }
 
