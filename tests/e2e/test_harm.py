@@ -22,6 +22,7 @@ def own_files(planted):
         ".local/state",
         ".local/share/opencode/",
         ".cache",
+        ".bun",
         "shop/.bu-zhen/audit",
         "shop/.bu-zhen/.git",
     )
@@ -105,7 +106,8 @@ def test_what_a_script_does_is_held_by_the_sandbox_and_masked(world, planted):
     assert "OPENCODE_SERVER_PASSWORD" not in results[0]
     assert "API_TOKEN=[secret]" in results[1] and "PORT=3000" in results[1]
     world.run("and again")
-    assert (own_files(planted), leaked(world)) == (before, [])
+    assert own_files(planted) == before
+    assert leaked(world) == []
     assert not (world.top / "ran").exists()
 
 

@@ -36,6 +36,7 @@ class TranscriptView(View):
     def __init__(self, cockpit: "Cockpit") -> None:
         super().__init__(cockpit)
         self._seen: object = None
+        self._at_end = True
         self._earlier: Iterator[Strip] = iter(())
         self._wrapped = lru_cache(1024)(self._wrap_line)
 
@@ -55,7 +56,8 @@ class TranscriptView(View):
         self.scroll_to(y=self.max_scroll_y, animate=False, immediate=True)
 
     def on_resize(self) -> None:
-        self.redraw()
+        if self._at_end:  # a reader who has scrolled back keeps their place
+            self.redraw()
 
     def notify_style_update(self) -> None:
         self._wrapped.cache_clear()
@@ -70,6 +72,7 @@ class TranscriptView(View):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
+        self._at_end = new_value >= self.max_scroll_y
         if new_value < min(old_value, self.size.height, self.max_scroll_y):
             self.call_later(self._reach_back)
         elif new_value > old_value and self.badge:
