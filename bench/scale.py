@@ -55,10 +55,10 @@ def _renumbered(value: object, n: int) -> object:
 def _transcript(world: World, megabytes: int) -> Callable[[], list[float]]:
     page = "A line of a long answer, with `code` and **stress** in it.\n\n" * 1667
     steps = [Step(page, [world.write(f"{n}.txt")]) for n in range(10 * megabytes)]
-    world.scripts["*"] = [*steps, Step("Over.\n\nThe very end.")]
+    world.scripts["*"] = [*steps, Step("The last page.", [world.write("last.txt")])]
     world.run("Talk")
     world.cli("shutdown")
-    return partial(_cockpit_shows, world, "The very end.")
+    return partial(_cockpit_shows, world, "The last page.", b"1", "✓ R1")
 
 
 def _diff(world: World, lines: int) -> Callable[[], list[float]]:
@@ -98,7 +98,7 @@ def _repository(world: World, files: int) -> Callable[[], list[float]]:
 
 JOBS: list[tuple[str, Job, int, float]] = [
     ("Opening with {:,} lanes of history", _history, 5000, 1.2),
-    ("Opening on a {} MB transcript", _transcript, 10, 10),
+    ("Showing a {} MB transcript", _transcript, 10, 10),
     ("Showing a diff of {:,} lines", _diff, 20_000, 10),
     ("`plan --check` on {:,} tasks", _plan, 2000, 10),
     ("Baseline and first write, {:,} files", _repository, 100_000, 10),

@@ -25,7 +25,7 @@ def _streaming(world: World, lanes: int) -> None:
 
 
 def latency() -> Iterator[Row]:
-    """From the request that stops one lane until its row says so on the terminal."""
+    """From the journal's time for a lane's stop until its row says so on the terminal."""
 
     def measure() -> list[float]:
         with machine(parallel=64) as world:
@@ -38,7 +38,10 @@ def latency() -> Iterator[Row]:
             for n in range(40):
                 lane, asked = f"L{n % 10 + 2}", time.time()
                 world.ask("Stop", id=lane)
-                delays.append((cockpit.shows("stopped by you", asked) - asked) * 1000)
+                shown = cockpit.shows("stopped by you", asked)
+                spans = world.ask("Timeline", run="R1")
+                moved = max(span["start"] for span in spans if span["state"] == "stopped")
+                delays.append((shown - moved) * 1000)
                 calls = len(world.model.calls)
                 world.ask("Resume", id=lane)
                 until(lambda n=calls: len(world.model.calls) > n and world.model.calls[n].sent > 10)

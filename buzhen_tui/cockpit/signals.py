@@ -33,7 +33,7 @@ def entitle(app: "Cockpit") -> None:
         news = f"{words.GLYPHS[latest.state]} {latest.id} {latest.state} · " if latest else ""
     title = words.gist(f"{news}{known.health.project} · 布阵", 120)
     if title != app.title:
-        app.title = title
+        app.set_reactive(type(app).title, title)  # the usual way repaints the whole screen
         _write(app, f"\x1b]2;{title}\x07")
 
 

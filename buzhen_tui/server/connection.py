@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 Handler = Callable[["Connection", Any], Awaitable[Any]]
-PACE = 0.02  # seconds between two updates, at the least
+# The least time between two updates: for a change of state, and for gauges and streamed text.
+URGENT, CALM = 0.005, 0.08
 BACKLOG = 2**20  # unread bytes, beyond which a client gets only the latest of each row
 MAX_ENTRIES = 5000
 _FRAME = msgspec.json.Decoder(tuple[int, msgspec.Raw])
@@ -49,6 +50,7 @@ class Connection:
         self.watch: Watch | None = None
         self.following: set[str] = set()
         self._rows: dict[str, Row] = {}
+        self._states: dict[str, object] = {}
         self._entries: list[tuple[str, Entry]] = []
         self._notices: list[str] = []
         self._health: Health | None = None
@@ -106,7 +108,9 @@ class Connection:
     def row_changed(self, row: Row) -> None:
         if self.watch and self.watch.run in (None, run_of(row)):
             self._rows[row.id] = row
-            self._send_soon()
+            moved = self._states.get(row.id) != (state := getattr(row, "state", None))
+            self._states[row.id] = state
+            self._send_soon(urgent=moved)
 
     def streamed(self, lane: str, entry: Entry) -> None:
         if lane in self.following and len(self._entries) < MAX_ENTRIES:
@@ -119,9 +123,12 @@ class Connection:
             self._health = health or self._health
             self._send_soon()
 
-    def _send_soon(self) -> None:
-        if self._flush is None:
-            self._flush = asyncio.get_running_loop().call_at(self._flushed + PACE, self._send)
+    def _send_soon(self, *, urgent: bool = False) -> None:
+        due = self._flushed + (URGENT if urgent else CALM)
+        if self._flush is None or due < self._flush.when():
+            if self._flush:
+                self._flush.cancel()
+            self._flush = asyncio.get_running_loop().call_at(due, self._send)
 
     def _send(self) -> None:
         self.e.board.flush()

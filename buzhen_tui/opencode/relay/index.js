@@ -3,9 +3,17 @@ import { isDeepStrictEqual } from "node:util"
 import { ask, hello, watched, weigh } from "./engine.js"
 
 const weights = new Map()
+const offers = new Map()
+
+// An offer changes only with a prompt, the model or the tools there are, so most steps need not ask.
+async function offerFor(step) {
+  const key = JSON.stringify(step)
+  if (offers.get(step.session)?.key !== key) offers.set(step.session, { key, offer: await ask("offer", step) })
+  return offers.get(step.session).offer
+}
 
 async function shape(step) {
-  const offer = await ask("offer", { session: step.sessionID, model: step.model, tools: Object.keys(step.tools) })
+  const offer = await offerFor({ session: step.sessionID, model: step.model, tools: Object.keys(step.tools) })
   for (const name of Object.keys(step.tools)) if (!offer.tools.includes(name)) delete step.tools[name]
   for (const [name, fields] of Object.entries(offer.rewrite))
     if (step.tools[name]) step.tools[name] = { ...step.tools[name], ...fields }
@@ -64,6 +72,7 @@ export default {
     await ctx.session.hook("title", (title) => { title.result = "A lane of buzhen-tui" })
     await ctx.session.hook("http.response", (exchange) => { exchange.response = watched(exchange.response) })
     await ctx.session.hook("prompt", async ({ sessionID: session, messageID: id, prompt }) => {
+      offers.delete(session)
       for (const prefix of await ask("prompt", { session, id, directory, text: prompt.text }))
         await registered(ctx, prefix)
     })
