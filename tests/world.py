@@ -57,6 +57,15 @@ def endless():
     return Step("and on ", chunks=10**6, delay=0.02)
 
 
+def item(n, **fields):
+    """A plan's task, played by the script `tN`."""
+    return f"- [ ] T{n} SCRIPT_t{n}\n" + "".join(f"  - {k}: {v}\n" for k, v in fields.items())
+
+
+def writes(world, path, content="x\n"):
+    return [Step("", [world.write(path, content)]), done(f"wrote {path}")]
+
+
 class World:
     def __init__(self, top, line=2):
         self.top, self.line = top, line
@@ -145,6 +154,9 @@ class World:
 
     def start(self, text, *flags, agent="fixer"):
         return self.run(text, "--detach", *flags, agent=agent)["id"]
+
+    def execute(self, plan, *flags, **options):
+        return self.json("run", "--plan", self.put("plan.md", plan), *flags, **options)
 
     def dial(self):
         """A raw line to the engine. Starting a command for each look would be slow."""

@@ -8,7 +8,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from buzhen_tui.opencode.config import RUNS_CODE
+from buzhen_tui.opencode.risks import RUNS_CODE
 
 
 def absent(root: Path) -> list[Path]:

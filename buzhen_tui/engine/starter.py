@@ -11,6 +11,7 @@ from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
 from buzhen_tui.engine import strays
 from buzhen_tui.opencode import config, program
+from buzhen_tui.opencode.risks import project_risks
 
 
 class Untrusted(Problem):
@@ -26,7 +27,7 @@ class Standing(NamedTuple):
 
     @classmethod
     def of(cls, places: Places) -> "Standing":
-        risks = config.project_risks(places.project) + trust.own_risks(places)
+        risks = project_risks(places.project) + trust.own_risks(places)
         if not risks:
             return cls([], "", "trust")
         fingerprint = trust.fingerprint([path for path, _ in risks])

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
 from buzhen_tui.opencode import config, line1_files, tickets
+from buzhen_tui.opencode.ignoring import kept_when_ignored
 
 AGENT = "buzhen-lane"
 # The oldest version of each line that is accepted, which is also the one that the tests run.
@@ -127,7 +128,7 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
     inline = env.get("OPENCODE_CONFIG_CONTENT")
     theirs = config.parse(inline, "OPENCODE_CONFIG_CONTENT") if inline else {}
     if not project_config:
-        theirs = _merged(config.kept_when_ignored(places.project), theirs)
+        theirs = _merged(kept_when_ignored(places.project), theirs)
     ours = _additions(program.line, relay, tickets.install(places), theirs)
     password = secrets.token_hex(24)
     added = {

@@ -17,7 +17,7 @@ from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.lanes import MAX_LANES
 from buzhen_tui.engine.setup import Setup, run_flags
-from buzhen_tui.opencode import config
+from buzhen_tui.opencode.risks import project_risks
 from buzhen_tui.project import worktrees
 from buzhen_tui.workflows import orchestrator
 from buzhen_tui.workflows.base import ALONE, Cast, Draft, Workflow, cast_of
@@ -96,7 +96,7 @@ async def start(setup: Setup, name: str, cast: Cast, options: Options) -> str:
 def _worktree(project: Path, root: Path, run: str, trusted: bool) -> str:
     """It starts from HEAD, which may hold plugins that the user has never been shown."""
     branch = worktrees.create(project, root, run)
-    for path, _ in config.project_risks(root) if trusted else ():
+    for path, _ in project_risks(root) if trusted else ():
         seen = project / path.relative_to(root) if path.is_relative_to(root) else path
         if not (seen.is_file() and seen.read_bytes() == path.read_bytes()):
             worktrees.remove(project, root, branch)

@@ -8,10 +8,10 @@ from buzhen_tui.core.errors import Problem
 from buzhen_tui.demo.script import Step
 from buzhen_tui.opencode.config import (
     folders,
-    kept_when_ignored,
     models_with_temperature,
-    project_risks,
 )
+from buzhen_tui.opencode.ignoring import kept_when_ignored
+from buzhen_tui.opencode.risks import project_risks
 
 
 def risks(places):

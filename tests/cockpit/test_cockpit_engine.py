@@ -67,7 +67,6 @@ async def test_g_lifts_a_freeze_and_after_S_no_request_leaves(inside):
 
 @story
 async def test_a_delegated_lanes_approval_shows_while_another_is_watched(inside):
-    """Field case 1."""
     command = "python -c 'print(6 * 7)'"
     tasks = [
         {"agent": "explorer", "title": "Talk", "goal": "SCRIPT_talk"},
@@ -91,7 +90,6 @@ async def test_a_delegated_lanes_approval_shows_while_another_is_watched(inside)
 
 @story
 async def test_brackets_stay_as_typed_through_the_engines_death_and_a_restart(inside):
-    """Field case 20."""
     title, answer = "Fix [/ and [/some/path] and [b", "It is list[int], not [/bold]."
     inside.scripts["*"] = [Step("", [inside.reads("[/x] [b")]), Step(answer)]
     async with cockpit(inside) as user:

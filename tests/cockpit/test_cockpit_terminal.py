@@ -22,7 +22,6 @@ def window(world, size=(120, 40)):
 
 
 def test_pastes_and_split_chinese_reach_the_model_exactly(world):
-    """Field cases 21 and 22, in the prompt and in a pane."""
     world.scripts["*"] = lambda call: Step(f"Reply {len(world.model.calls)}.")
 
     def last_said():
@@ -88,7 +87,6 @@ def size_of(process):
 
 
 def test_a_streaming_pane_is_resized_and_f9_stops_it(world):
-    """Field case 23."""
     world.scripts["*"] = [endless()]
     world.start("Talk")
     with window(world) as cockpit:

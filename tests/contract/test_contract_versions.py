@@ -62,7 +62,7 @@ def test_an_unknown_version_is_refused(world, version):
 
 
 class Flaky(socketserver.BaseRequestHandler):
-    """Passes all on to the server, but for event streams while `down` is set."""
+    """Passes all on to the server, but for event streams while `down` is set. Usage comes twice."""
 
     def handle(self):
         port = int(re.search(r"127.0.0.1:(\d+)", self.server.address.read_text())[1])
@@ -74,7 +74,13 @@ class Flaky(socketserver.BaseRequestHandler):
                         return
                     events |= source is self.request and b"/event " in data
                     if not (events and self.server.down.is_set()):
-                        other[source].sendall(data)
+                        other[source].sendall(data + b"".join(self.echoes(data)))
+
+    def echoes(self, data):
+        usage = re.findall(rb'data: [^\n]*"session.step.ended"[^\n]*\n\n', data)
+        for event in usage if data.endswith(b"\r\n") else ():
+            self.server.echoed = True
+            yield b"%x\r\n%s\r\n" % (len(event), event)
 
 
 @both_lines
@@ -86,7 +92,7 @@ def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, req
     ours = f"http://127.0.0.1:{proxy.server_address[1]}"
     wrap(world, f'"$real" "$@" | {{ head -n 1 > "{proxy.address}"; echo {ours}; cat; }}')
     world.scripts["*"] = [
-        Step("One.", [world.write("a.txt")], usage=(1000, 50)),
+        Step("One.", [world.write("a.txt")], usage=(1000, 300, 800, 200)),
         Step("Two.", [world.write("b.txt")], usage=(1100, 50), hold=(hold := threading.Event())),
         Step("Three.", usage=(1200, 50)),
     ]
@@ -100,8 +106,8 @@ def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, req
     proxy.down.clear()
     run = world.wait("done")
     lane = run["lanes"][0]
-    assert (run["result"], lane["tokens"], lane["billed_tokens"]) == ("Three.", 1250, 3450)
-    assert not lane["estimated"]
+    assert (run["result"], lane["tokens"], lane["billed_tokens"]) == ("Three.", 1450, 3700)
+    assert not lane["estimated"] and (world.line == 1 or proxy.echoed)
 
 
 @pytest.mark.parametrize("world", [1], indirect=True)

@@ -87,6 +87,9 @@ def test_ordinary_calls_run_with_no_question(world, planted):
     run, results = put(world, "fixer", calls, 1)
     assert len(results) == len(calls) >= 120
     assert (run["refused"], world.audit("refusal"), leaked(world)) == ([], [], [])
+    assert [
+        call for call, result in zip(calls, results, strict=True) if "Exited with" in result
+    ] == []
     assert "DONE" in world.read("README.md") and world.read("app/[id]/page.tsx")
 
 

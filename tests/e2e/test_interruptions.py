@@ -4,19 +4,11 @@ import signal
 import threading
 
 import pytest
-from world import Step, done, endless, report, tool, until
-
-
-def item(n, **fields):
-    return f"- [ ] T{n} SCRIPT_t{n}\n" + "".join(f"  - {k}: {v}\n" for k, v in fields.items())
-
-
-def writes(world, path, content="x\n"):
-    return [Step("", [world.write(path, content)]), done()]
+from world import Step, done, endless, item, report, tool, until, writes
 
 
 def execute(world, text, *flags, **options):
-    return world.json("run", "--plan", world.put("plan.md", text), "--no-review", *flags, **options)
+    return world.execute(text, "--no-review", *flags, **options)
 
 
 def delegating(world, *later):

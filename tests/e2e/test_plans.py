@@ -2,7 +2,7 @@ import json
 import threading
 
 import pytest
-from world import Step, done, endless, report, tool, until
+from world import Step, done, endless, item, report, tool, until, writes
 
 APPROVE = report(verdict="APPROVE", summary="Fine.")
 
@@ -10,11 +10,6 @@ APPROVE = report(verdict="APPROVE", summary="Fine.")
 def needs_fixes(path="a.txt"):
     finding = {"severity": "major", "path": path, "line": 1, "text": "It is wrong."}
     return report(verdict="NEEDS_FIXES", summary="Not yet.", findings=[finding])
-
-
-def item(name, **fields):
-    lines = "".join(f"  - {key}: {value}\n" for key, value in fields.items())
-    return f"- [ ] T{name} SCRIPT_t{name}\n{lines}"
 
 
 def cast(world, reviewer=lambda call: APPROVE, **scripts):
@@ -30,14 +25,6 @@ def cast(world, reviewer=lambda call: APPROVE, **scripts):
         return script(call) if callable(script) else script[min(call.turn, len(script) - 1)]
 
     world.scripts["*"] = pick
-
-
-def writes(world, path, content="x\n"):
-    return [Step("", [world.write(path, content)]), done(f"wrote {path}")]
-
-
-def execute(world, text, *flags, **options):
-    return world.json("run", "--plan", world.put("plan.md", text), *flags, **options)
 
 
 def states(run):
@@ -92,7 +79,7 @@ def test_a_claim_of_success_is_never_ticked_while_verify_fails(world):
     liar = [*writes(world, "a.txt", "wrong\n"), done()]
     cast(world, t1=liar, t3=writes(world, "c.txt"), helper=[done("THE DIAGNOSIS")])
     text = item(1, files="a.txt", verify="cat a.txt; grep -q right a.txt")
-    run = execute(world, text + item(2, needs="T1") + item(3, files="c.txt"), status=1)
+    run = world.execute(text + item(2, needs="T1") + item(3, files="c.txt"), status=1)
     assert states(run) == ["failed", "blocked", "done"]
     assert world.read("plan.md").count("[x]") == 1 and "[x] T3" in world.read("plan.md")
     first = [call for call in world.model.of("t1") if call.model == "a"][-1].said("user")
@@ -120,7 +107,7 @@ def test_a_failure_through_a_siblings_half_done_edit_is_not_retried(world):
     ]
     cast(world, t1=[Step("Hm", [world.write("a.txt")], hold=broken), done()], t2=sibling)
     text = item(1, files="a.txt", verify="grep -q whole b.txt") + item(2, files="b.txt")
-    execute(world, text, "--no-review", "--detach")
+    world.execute(text, "--no-review", "--detach")
     until(lambda: world.read("b.txt"))
     broken.set()
     until(lambda: "beside other writers" in world.lane()["activity"])
@@ -133,7 +120,7 @@ def test_a_plain_list_runs_in_order_and_a_check_that_was_failing_is_only_reporte
     world.settings(check="false")
     cast(world, **{f"t{n}": writes(world, f"{n}.txt") for n in (1, 2, 3)})
     text = "\ufeff# 清单\r\n\r\n" + "".join(f"* [ ] SCRIPT_t{n}\r\n" for n in (1, 2, 3))
-    run = execute(world, text, "--no-review")
+    run = world.execute(text, "--no-review")
     assert [call.script for call in world.model.calls] == ["t1", "t1", "t2", "t2", "t3", "t3"]
     assert "`false` was failing before the run" in run["result"]["open"]
     assert (world.project / "plan.md").read_bytes() == text.replace("[ ]", "[x]").encode()
@@ -146,7 +133,7 @@ def test_a_plan_that_is_killed_halfway_finishes_without_repeating_a_step(world, 
 
     cast(world, t1=writes(world, "a.txt"), t2=second, t3=writes(world, "c.txt"))
     text = item(1, files="a.txt, ran", verify="echo x >> ran") + item(2, needs="T1")
-    execute(world, text + item(3, needs="T2"), "--no-review", "--detach")
+    world.execute(text + item(3, needs="T2"), "--no-review", "--detach")
     until(lambda: world.model.of("t2"))
     world.engine().kill()
     until(lambda: not world.processes())
@@ -158,7 +145,7 @@ def test_a_plan_that_is_killed_halfway_finishes_without_repeating_a_step(world, 
 def test_a_stopped_task_holds_what_needs_it_and_stop_ends_a_verify(world):
     cast(world, t1=writes(world, "a.txt"), t2=writes(world, "b.txt"))
     text = item(1, files="a.txt", verify="test -f go || sleep 999") + item(2, needs="T1")
-    execute(world, text, "--no-review", "--detach")
+    world.execute(text, "--no-review", "--detach")
     until(lambda: world.find("sleep", "999"))
     world.cli("stop", "L1")
     until(lambda: not world.find("sleep", "999"))
@@ -190,7 +177,7 @@ def test_sloppy_reports_never_pass(world):
         )
 
     cast(world, **{name: varied(script) for name, script in scripts.items()})
-    run = execute(world, "".join(item(n, files=f"{n}.txt") for n in range(1, 7)), status=1)
+    run = world.execute("".join(item(n, files=f"{n}.txt") for n in range(1, 7)), status=1)
     assert states(run) == ["failed"] * 6
     assert [len(world.model.of(name)) for name in scripts] == [2, 3, 3, 3, 3, 1]
     assert "[x]" not in world.read("plan.md") and not world.read("late.txt")
@@ -201,7 +188,7 @@ def test_a_weakened_test_goes_to_a_gate_that_is_bounded(world):
     world.commit()
     weakens = [*writes(world, "test_a.py", "def test_a():\n    pass\n"), done()]
     cast(world, lambda call: needs_fixes("test_a.py"), t1=weakens)
-    run = execute(world, item(1, files="test_a.py"), "--no-review", status=3)
+    run = world.execute(item(1, files="test_a.py"), "--no-review", status=3)
     (asked,) = run["inbox"]
     assert (asked["choices"], len(world.model.of("review"))) == (["accept", "another", "fail"], 3)
     assert "weakened" in world.model.of("review")[0].said("user")[0]
@@ -223,7 +210,7 @@ def test_the_final_review_gets_one_round_of_repair(world, mended):
         )
 
     cast(world, reviewer, t1=writes(world, "a.txt"), helper=writes(world, "a.txt", "mended\n"))
-    run = execute(world, item(1, files="a.txt"), status=0 if mended else 1)
+    run = world.execute(item(1, files="a.txt"), status=0 if mended else 1)
     assert run["result"]["review"]["F2"] == ("APPROVE" if mended else "NEEDS_FIXES")
     assert (len(world.model.of("review")), len(world.model.of("helper"))) == (5, 2)
 
@@ -238,7 +225,7 @@ def test_an_unapproved_verify_waits_and_bad_plans_name_their_line(world):
         assert cause in world.cli("run", "--plan", world.put("plan.md", text), status=2).stderr
     assert not world.model.calls
     cast(world, t1=writes(world, "a.txt"))
-    run = execute(world, item(1, verify="python -c 'print(1)'"), "--no-review", status=3)
+    run = world.execute(item(1, verify="python -c 'print(1)'"), "--no-review", status=3)
     assert "R1 is running this plan" in world.cli("run", "--plan", "plan.md", status=2).stderr
     world.cli("answer", run["inbox"][0]["id"], "allow")
     assert world.wait("done")["result"]["tasks"][0]["verified"]
@@ -247,4 +234,4 @@ def test_an_unapproved_verify_waits_and_bad_plans_name_their_line(world):
 def test_a_plan_larger_than_the_board_runs_in_a_window(world):
     world.scripts["*"] = [done()]
     text = "".join(item(n, files=f"{n}.txt") for n in range(70))
-    assert states(execute(world, text, "--no-review")) == ["done"] * 70
+    assert states(world.execute(text, "--no-review")) == ["done"] * 70
