@@ -5,6 +5,7 @@ from rich.theme import Theme as Inks
 from textual.color import Color
 from textual.theme import Theme
 
+# The grounds are pure greys: a terminal with 256 colours turns a tinted one navy or yellow.
 DARK = Theme(
     name="dark",
     primary="#7fb0f5",
@@ -13,10 +14,10 @@ DARK = Theme(
     success="#86c98f",
     warning="#ecbb62",
     error="#f2808a",
-    foreground="#d7dce5",
-    background="#12151c",
-    surface="#1b202a",
-    panel="#29303e",
+    foreground="#dadada",
+    background="#151515",
+    surface="#1f1f1f",
+    panel="#303030",
 )
 LIGHT = Theme(
     name="light",
@@ -26,10 +27,10 @@ LIGHT = Theme(
     success="#1d7236",
     warning="#925c00",
     error="#bf2336",
-    foreground="#232831",
-    background="#fbfaf7",
-    surface="#f0eee8",
-    panel="#dedbd2",
+    foreground="#262626",
+    background="#fafafa",
+    surface="#eeeeee",
+    panel="#dadada",
     dark=False,
 )
 _ROLES = {
@@ -74,8 +75,8 @@ def _shades(variables: dict[str, str], colours: dict[str, Color]) -> dict[str, S
     return {
         "muted": Style(color=paper.blend(text, 0.66).rich_color),
         "faint": Style(color=paper.blend(text, 0.38).rich_color),
-        "chosen": Style(bgcolor=paper.blend(colours["lively"], 0.2).rich_color),
-        "resting": Style(bgcolor=paper.blend(text, 0.08).rich_color),
+        "chosen": Style(bgcolor=paper.blend(text, 0.17).rich_color),
+        "resting": Style(bgcolor=paper.blend(text, 0.07).rich_color),
         "added": Style(bgcolor=paper.blend(colours["good"], 0.15).rich_color),
         "removed": Style(bgcolor=paper.blend(colours["bad"], 0.15).rich_color),
     }

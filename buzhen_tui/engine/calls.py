@@ -84,6 +84,8 @@ class Calls:
 
     async def _judge(self, turn: Turn, pending: Pending) -> None:
         call, lane = pending.call, await self.e.turns.admitted(turn)
+        if call.refusal:
+            raise Refusal(call.refusal)
         setup = self.e.runs.setups[lane.run]
         scope = setup.scope_of(lane)
         for raw in call.reads:

@@ -16,7 +16,7 @@ from buzhen_tui.core.models import Model
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.results import Entry
 from buzhen_tui.opencode import tickets
-from buzhen_tui.opencode.calls import read_call
+from buzhen_tui.opencode.calls import describe, read_call
 from buzhen_tui.opencode.link import PATIENCE, Json, Link
 from buzhen_tui.opencode.offers import offered
 from buzhen_tui.opencode.port import Call, Gate, Launch, Letter, Offer, Recap
@@ -201,9 +201,12 @@ class Adapter(ABC):
         await self.gate.request(session, model, size, fresh, kind == "compaction")
 
     async def admit(self, session: str, call_id: str, tool: str, arguments: Any) -> Call:
-        if not offered(self.offer(session), tool):
-            raise Refusal(f"This role has no `{tool}` tool. Use the tools that you were offered.")
-        call = read_call(call_id, tool, arguments)
+        try:
+            if not offered(self.offer(session), tool):
+                raise Refusal(f"This role has no `{tool}` tool. Use those that you were offered.")
+            call = read_call(call_id, tool, arguments)
+        except Refusal as refusal:
+            call = Call(call_id, tool, arguments, describe(tool, arguments), refusal=str(refusal))
         await self.gate.before(session, call)
         return call
 

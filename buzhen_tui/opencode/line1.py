@@ -69,7 +69,7 @@ class Line1(Adapter):
 
     async def extras(self) -> tuple[list[str], list[str]]:
         servers, skills = await asyncio.gather(self._get("/mcp"), self._get("/skill"))
-        return list(servers), [skill["name"] for skill in skills]
+        return list(servers), [s["name"] for s in skills if Path(s["location"]).is_absolute()]
 
     async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str:
         where = {"directory": str(directory)}

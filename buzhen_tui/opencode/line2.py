@@ -75,7 +75,8 @@ class Line2(Adapter):
 
     async def extras(self) -> tuple[list[str], list[str]]:
         servers, skills = await asyncio.gather(self._list("mcp"), self._list("skill"))
-        return [server["name"] for server in servers], [skill["id"] for skill in skills]
+        theirs = [skill["id"] for skill in skills if not skill["path"].startswith("/builtin/")]
+        return [server["name"] for server in servers], theirs
 
     async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str:
         # Denies only: a session's `allow` would beat the user's own `deny`.

@@ -70,6 +70,7 @@ class Call(Struct, frozen=True):
     cwd: str | None = None
     skill: str | None = None
     url: str | None = None
+    refusal: str | None = None  # why it cannot run: its role lacks the tool, or it is unreadable
 
 
 class Tool(Struct, frozen=True):

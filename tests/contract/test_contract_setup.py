@@ -218,3 +218,11 @@ def test_their_own_opencode_runs_beside_ours_and_its_approvals_lift_nothing(worl
     assert world.git("log", "--format=%s").split() == ["Agent", "Work"]
     assert len(world.audit("refusal")) == 1 and call(session)["title"] == "Mine"
     assert (world.top / "index.ran").exists()
+
+
+@both_lines
+def test_the_first_start_offers_their_skills_and_none_of_opencodes_own(world):
+    skill = "---\nname: tidy\ndescription: Tidies\n---\nTidy up."
+    world.put(world.home / ".config/opencode/skills/tidy/SKILL.md", skill)
+    (proposal,) = world.ask("FirstStart")["proposals"]
+    assert "tidy" in proposal["label"]

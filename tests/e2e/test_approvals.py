@@ -166,3 +166,9 @@ def test_a_silent_stream_is_marked_until_it_speaks(world):
     until(lambda: world.model.calls and "no output for" in (world.lane()["warning"] or ""))
     held.set()
     assert world.wait("done")["lanes"][0]["warning"] is None
+
+
+def test_a_tool_that_the_role_lacks_is_audited_and_counts_as_a_loop(world):
+    world.scripts["*"] = lambda call: Step("", [world.write("a.txt")])
+    assert world.run("go", agent="explorer", status=3)["inbox"][0]["kind"] == "loop"
+    assert [line["tool"] for line in world.audit("refusal")] == ["write", "write"]
