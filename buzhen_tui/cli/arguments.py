@@ -175,8 +175,10 @@ def build() -> ArgumentParser:
 
 def parse(words: list[str]) -> argparse.Namespace:
     """A first word that is no command is the cockpit's folder."""
+    if not words:
+        return argparse.Namespace(command=None, words=words)
     parser = build()
     names = parser.get_default("commands")
-    if not words or (words[0] not in names and not words[0].startswith("-")):
+    if words[0] not in names and not words[0].startswith("-"):
         return argparse.Namespace(command=None, words=words, commands=names)
     return parser.parse_args(words)

@@ -1,11 +1,11 @@
 """Where one project's files are. `api.locate` works them out."""
 
 from pathlib import Path
+from typing import NamedTuple
 
-from msgspec import Struct
 
-
-class Places(Struct, frozen=True):
+class Places(NamedTuple):
+    # No Struct: a client starts the engine before it spends any time on importing msgspec.
     project: Path
     home: Path
     config: Path  # the user's config folder

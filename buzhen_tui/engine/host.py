@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 Cause = Literal["model", "trust", "other"]
 KEY_LIKE = re.compile(r"\bsk-[\w*-]{6,}|(?<=Bearer )\S+|\b(?=[\w-]*\d)[\w-]{32,}")
+LIST_SECONDS = 2  # runs that start together share one list of models
 DEATHS = 4  # within a minute, after which the server is not started again unasked
 
 
@@ -32,6 +33,7 @@ class Host:
         self.models: dict[str, Model] = {}
         self.default: str | None = None
         self.trouble: tuple[Cause, str] | None = None
+        self._listed = 0.0
         self._lock = asyncio.Lock()
         self._deaths: deque[float] = deque(maxlen=DEATHS)
 
@@ -80,6 +82,7 @@ class Host:
         self.e.spawn(self._outlive(server))
 
     async def _read_models(self, server: "Adapter") -> None:
+        self._listed = time.monotonic()
         models, self.default = await server.models()
         self.models = {model.id: model for model in models}
         none = Problem(
@@ -101,7 +104,7 @@ class Host:
             stale = not self.models or self.starter.outdated(standing, self.server.started.env)
             if trusted != self.starter.trusting or (stale and idle):
                 await self.close()
-        if server := self.server:
+        if (server := self.server) and time.monotonic() - self._listed > LIST_SECONDS:
             await self._read_models(server)
         await self.ready()
 
