@@ -15,7 +15,8 @@ Effort = Literal["thrifty", "normal", "deep"]
 Limit = Literal["tokens", "seconds", "cost", "steps"]
 ItemKind = Literal["approval", "question", "loop", "frozen", "provider", "decision"]
 
-ENDED: tuple[State, ...] = ("done", "failed", "stopped")
+FINISHED: tuple[State, ...] = ("done", "failed")
+ENDED: tuple[State, ...] = (*FINISHED, "stopped")
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):

@@ -30,6 +30,11 @@ class Options(Struct, frozen=True, omit_defaults=True):
     review: bool = True
     yes: bool = False  # answers the workflow's confirmations
 
+    @property
+    def model(self) -> str | None:
+        """The user's choice, for a workflow that takes one."""
+        return next(iter(self.models), None)
+
 
 class Finding(Struct, frozen=True):
     severity: Literal["critical", "major", "minor"]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import Item, Job, Lane, Row, Run, number
+from buzhen_tui.core.records import FINISHED, Item, Job, Lane, Row, Run, number
 from buzhen_tui.core.states import reduce
 from buzhen_tui.engine.journal import Journal, run_of
 
@@ -51,7 +51,7 @@ class Board:
             self.runs[row.id] = row
         elif isinstance(row, Lane):
             self.open_lanes[row.id] = row
-            if row.state in ("done", "failed") and not row.owned:
+            if row.state in FINISHED and not row.owned:
                 del self.open_lanes[row.id]
             if row.session:
                 self._sessions[row.session] = row.id

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from buzhen_tui.core import ledger
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import ENDED, Clock, Lane, Limits, Run, number
+from buzhen_tui.core.records import ENDED, FINISHED, Clock, Lane, Limits, Run, number
 from buzhen_tui.core.results import Options
 from buzhen_tui.engine.journal import run_of
 from buzhen_tui.engine.lanes import letter
@@ -39,14 +39,14 @@ class Control:
     def stop(self, row_id: str | None, reason: str = BY_USER) -> list[str]:
         if row_id is None:
             self.stops += 1
-            runs = [run for run in self.board.runs.values() if run.state not in ("done", "failed")]
+            runs = [run for run in self.board.runs.values() if run.state not in FINISHED]
             return [lane for run in runs for lane in self.stop(run.id, reason)]
         named = self.board.named(row_id)
         run = self.board.run(run_of(named))
         whole = isinstance(named, Run) or (named.id == run.lead and named.batches > 0)
         lanes = self._family(named) if isinstance(named, Lane) else self.board.of(run.id, Lane)
         with self.e.journal.atomic():
-            if whole and run.state not in ("done", "failed"):
+            if whole and run.state not in FINISHED:
                 self.e.runs.halt(run, reason)
                 self.e.inbox.withdraw(run.id, None)
             for lane in (lane for lane in lanes if lane.cut_off):
@@ -82,7 +82,7 @@ class Control:
     def recover(self) -> None:
         """Makes the records true again after the last engine died, and spends nothing."""
         alive = self.e.journal.recall("", "alive", float) or 0.0
-        for run in [run for run in self.board.runs.values() if run.state not in ("done", "failed")]:
+        for run in [run for run in self.board.runs.values() if run.state not in FINISHED]:
             self.board.show(run, clock=Clock(run.clock.read(alive)))
             for lane in self.board.of(run.id, Lane):
                 self.e.budget.keep_estimate(
@@ -106,7 +106,7 @@ class Control:
             return [run_of(self.board.named(row_id))]
         runs = sorted(self.board.runs.values(), key=lambda run: number(run.id))
         held = {x.run for x in self.board.open_lanes.values() if x.state in ("frozen", "stopped")}
-        unfinished = [run for run in runs if run.state not in ("done", "failed") or run.id in held]
+        unfinished = [run for run in runs if run.state not in FINISHED or run.id in held]
         # What was left hours ago is not swept up with today's work.
         fresh = [run for run in unfinished if run.updated > time.time() - STALE_SECONDS]
         return [run.id for run in fresh or unfinished[-1:]]
@@ -130,7 +130,7 @@ class Control:
                 self.thaw(run, options)
             for lane in map(self.board.lane, (lane.id for lane in lanes[: 1 if alone else None])):
                 asked = lane.id == named.id or (lane.id == run.lead and lane.state == "failed")
-                if lane.state not in ("done", "failed") or asked:
+                if lane.state not in FINISHED or asked:
                     self.e.budget.grant(lane, lane_flags(options))
                     self._go_on(self.board.lane(lane.id))
             self.e.runs.revive(run.id, options, retry=isinstance(named, Run))

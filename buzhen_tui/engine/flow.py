@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import msgspec
 
 from buzhen_tui.core.models import base_of
-from buzhen_tui.core.records import Item, Lane, Limits, Mode, Run, Tier
+from buzhen_tui.core.records import FINISHED, Item, Lane, Limits, Mode, Run, Tier
 from buzhen_tui.core.results import Options
 from buzhen_tui.core.words import gist
 from buzhen_tui.engine.lanes import letter
@@ -194,7 +194,7 @@ class Flow:
 
     def _rests(self, lane: Lane) -> bool:
         now = self.e.board.lane(lane.id)
-        return now.state in ("done", "failed") and not now.outbox
+        return now.state in FINISHED and not now.outbox
 
     async def at_rest(self, lane: Lane) -> Lane:
         """Waits while the user has the lane stopped, or at work on a message."""

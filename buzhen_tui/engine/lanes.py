@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from buzhen_tui.catalog.agents import ORCHESTRATOR
 from buzhen_tui.core import schedule
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import ENDED, Lane, State
+from buzhen_tui.core.records import ENDED, FINISHED, Lane, State
 from buzhen_tui.core.states import HELD
 from buzhen_tui.core.words import gist
 from buzhen_tui.opencode.port import Letter
@@ -78,7 +78,7 @@ class Lanes:
         """With no workflow to hear them, these would spend for nothing or wait for ever."""
         for lane in map(self.board.lane, (lane.id for lane in lanes)):
             self.release(lane)
-            if lane.state not in ("done", "failed"):
+            if lane.state not in FINISHED:
                 self.e.turns.halt(lane.id)
                 self.move(lane, "failed", reason, step=None, batches=0)
 

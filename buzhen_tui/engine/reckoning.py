@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from buzhen_tui.core.records import ENDED, Lane, Run, State
+from buzhen_tui.core.records import ENDED, FINISHED, Lane, Run, State
 from buzhen_tui.core.results import Outcome
 from buzhen_tui.core.states import HELD, run_state
 
@@ -108,7 +108,7 @@ class Reckoning:
         if self.e.runs.playing(run.id):
             return replace(run, verdict=None)
         lead = self.board.lane(run.lead) if run.lead and not run.verdict else None
-        if lead and lead.state in ("done", "failed"):
+        if lead and lead.state in FINISHED:
             return replace(run, verdict=lead.state)
         return run
 
@@ -116,7 +116,7 @@ class Reckoning:
         if (state, reason) == (run.state, run.reason):
             return
         self.board.change(run, state=state, reason=reason)
-        if state in ("done", "failed") and state != run.state:
+        if state in FINISHED and state != run.state:
             self.e.inbox.withdraw(run.id, None)
             self.e.on_notice(f"{run.id} {state}: {run.title}")
         self.soon(*(other.id for other in self.board.runs.values() if other.state not in ENDED))

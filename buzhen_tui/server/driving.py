@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from buzhen_tui import __version__
 from buzhen_tui.api import messages as m
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import Item
+from buzhen_tui.core.records import FINISHED, Item
 from buzhen_tui.core.results import Estimate, Options
 from buzhen_tui.engine.setup import Setup
 from buzhen_tui.engine.starter import Standing
@@ -144,7 +144,7 @@ async def answer(c: Connection, ask: m.Answer) -> str:
 
 
 async def unattend(c: Connection, ask: m.Unattend) -> None:
-    for run in [run for run in c.e.board.runs.values() if run.state not in ("done", "failed")]:
+    for run in [run for run in c.e.board.runs.values() if run.state not in FINISHED]:
         c.e.board.change(run, unattended=True)
         c.e.inbox.unattend(run.id)
 

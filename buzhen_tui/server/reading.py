@@ -10,7 +10,7 @@ from buzhen_tui.api import messages as m
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.graph import Plan
-from buzhen_tui.core.records import Item, Lane, Run, Used, number
+from buzhen_tui.core.records import FINISHED, Item, Lane, Run, Used, number
 from buzhen_tui.core.results import Entry, Options, Outcome
 from buzhen_tui.engine.control import STALE_SECONDS
 from buzhen_tui.engine.engine import Engine
@@ -67,7 +67,7 @@ def _run_json(e: Engine, run_id: str) -> dict[str, Any]:
         "token_budget": run.limits.tokens and int(run.limits.tokens),
         "cost_limit": run.limits.cost,
         "seconds": round(run.clock.read(now), 1),
-        "paused": run.state not in ("done", "failed") and now - run.updated > STALE_SECONDS,
+        "paused": run.state not in FINISHED and now - run.updated > STALE_SECONDS,
         "result": outcome.result,
         "saved": outcome.saved,
         "inbox": [
