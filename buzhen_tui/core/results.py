@@ -60,13 +60,19 @@ class Offer(Struct, frozen=True):
 class Outcome(Struct, frozen=True, omit_defaults=True):
     ok: bool = True
     result: Any = None  # `result` in the JSON: the final answer, or the workflow's report
-    markdown: str = ""
+    markdown: str = ""  # the whole report, as it is printed and saved
     reason: str | None = None  # why it is not ok
     findings: tuple[Finding, ...] = ()
     columns: tuple[Column, ...] = ()
     offers: tuple[Offer, ...] = ()  # the likeliest first
     saved: str | None = None  # the Markdown file, relative to the project
     plan: str | None = None  # the plan file that it wrote or ran
+    prose: str | None = None  # the report less its title, findings and columns, where that differs
+
+    @property
+    def own_text(self) -> str:
+        """What to show beside the run's title, the findings and the columns."""
+        return self.markdown if self.prose is None else self.prose
 
 
 class Estimate(Struct, frozen=True):

@@ -65,7 +65,7 @@ class Draft:
         """The seat that `--model` is for."""
         if len(self.options.models) > 1:
             raise Problem("This takes one --model. Several are for a council, debate or design.")
-        return self.seat(agent, next(iter(self.options.models), None))
+        return self.seat(agent, self.options.model)
 
     def several(self, agent: str, count: int) -> tuple[list[Seat], bool]:
         """Seats on different models as far as they go, and whether there are two or more."""
@@ -123,4 +123,5 @@ async def saved(flow: Flow, folder: str, cast: Cast, outcome: Outcome) -> Outcom
         file: Path = flow.e.shared.save(f"{folder}/{slug(title)}.md", markdown, fresh=True)
         return str(file.relative_to(flow.e.places.project))
 
-    return replace(outcome, markdown=markdown, saved=await flow.once("saved", str, save))
+    file = await flow.once("saved", str, save)
+    return replace(outcome, markdown=markdown, prose=note + outcome.own_text, saved=file)

@@ -47,7 +47,7 @@ def _brief(folder: Folder, described: dict[str, Described]) -> str:
 
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
-    shared, model = flow.e.shared, next(iter(flow.options.models), None)
+    shared, model = flow.e.shared, flow.options.model
     folders = await flow.once("folders", list[Folder], codemap.survey, flow.root, flow.e.is_secret)
     known = {folder.path for folder in folders}
     described = {path: d for path, d in codemap.load(shared).items() if path in known}
@@ -77,15 +77,17 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
 
     await together(map(describe, stale))
     codemap.save(shared, described)
-    file = shared.save(codemap.MAP, markdown := codemap.root_map(folders, described))
+    file = shared.save(codemap.MAP, mapped := codemap.root_map(folders, described))
+    markdown = f"{mapped}\n{section('Not described', failures)}"
     pointed = codemap.has_pointer(flow.root)
     return Outcome(
         not failures,
         {"described": [f.path for f in stale], "folders": len(folders), "failed": failures},
-        f"{markdown}\n{section('Not described', failures)}",
+        markdown,
         next(iter(failures), None),
         offers=() if pointed else (Offer("pointer", "Point to the map from AGENTS.md"),),
         saved=str(file.relative_to(flow.e.places.project)),
+        prose=markdown.partition("\n")[2],
     )
 
 

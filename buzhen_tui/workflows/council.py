@@ -49,6 +49,14 @@ def _nameless(text: str, models: list[str]) -> str:
     return re.sub("|".join(map(re.escape, names)), "[a model]", text, flags=re.IGNORECASE)
 
 
+def _summed_up(summary: Consensus) -> str:
+    return (
+        f"{summary.answer}\n\nConfidence: {summary.confidence}\n\n"
+        + section("Agreement", summary.agreement)
+        + section("Disagreements", summary.disagreements or ["None."])
+    )
+
+
 async def play(flow: Flow, cast: Cast) -> Outcome:
     lanes = seat(flow, cast.seats[:-1], "Seat")
     heard, failures = await hear(flow, "answer", [(x, cast.text) for x in lanes], Opinion)
@@ -56,25 +64,16 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     columns = tuple(Column(f"{lane.title} · {lane.model}", answer) for lane, answer in spoke)
     answers = [{"seat": lane.title, "model": lane.model, "answer": text} for lane, text in spoke]
     result = {"seats": answers, "failed": failures}
-    rest = section("Seats that failed", failures) + "".join(
-        section(c.title, c.text) for c in columns
-    )
+    prose, reason = section("Seats that failed", failures), None
     if len(spoke) < 2:
         reason = "fewer than two seats answered"
-        return await saved(
-            flow, "councils", cast, Outcome(False, result, rest, reason, (), columns)
-        )
-    said = "".join(
-        section(lane.title, _nameless(text, cast.models(MEMBER))) for lane, text in spoke
-    )
-    brief = f"{section('Question', cast.text)}{said}"
-    summary = await flow.ask("chair", CHAIR, "Sum up the council", brief, Consensus)
-    markdown = (
-        f"{summary.answer}\n\nConfidence: {summary.confidence}\n\n"
-        + section("Agreement", summary.agreement)
-        + section("Disagreements", summary.disagreements or ["None."])
-    )
-    outcome = Outcome(True, asdict(summary) | result, markdown + rest, columns=columns)
+    else:
+        said = (section(lane.title, _nameless(text, cast.models(MEMBER))) for lane, text in spoke)
+        brief = section("Question", cast.text) + "".join(said)
+        summary = await flow.ask("chair", CHAIR, "Sum up the council", brief, Consensus)
+        result, prose = asdict(summary) | result, _summed_up(summary) + prose
+    markdown = prose + "".join(section(column.title, column.text) for column in columns)
+    outcome = Outcome(not reason, result, markdown, reason, columns=columns, prose=prose)
     return await saved(flow, "councils", cast, outcome)
 
 

@@ -44,9 +44,12 @@ async def cast(draft: Draft) -> Cast:
     return Cast(draft.text, (*advocates, draft.seat(JUDGE)), independent=independent)
 
 
+def _argued(case: Case) -> str:
+    return case.case + "".join(f"\n\nAgainst {a.option}: {a.text}" for a in case.attacks)
+
+
 def _pleading(option: str, case: Case) -> str:
-    attacks = "".join(f"\n\nAgainst {attack.option}: {attack.text}" for attack in case.attacks)
-    return section(f"For {option}", case.case + attacks)
+    return section(f"For {option}", _argued(case))
 
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
@@ -100,16 +103,18 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
         if won
         else f"No winner: {ruled.decision.replace('_', ' ')} {ruled.option}"
     )
-    markdown = (
+    prose = (
         f"**{verdict.strip()}**\n\n"
         + section("Reasons", ruled.reasons)
         + section("Risks", ruled.risks)
         + section("What would change the judge's mind", ruled.would_change_my_mind)
-        + "".join(_pleading(option, cases[option]) for option in options)
     )
-    columns = tuple(Column(f"{o} · {advocates[o].model}", cases[o].case) for o in options)
+    markdown = prose + "".join(_pleading(option, cases[option]) for option in options)
+    columns = tuple(Column(f"{o} · {advocates[o].model}", _argued(cases[o])) for o in options)
     result = asdict(ruled) | {"options": options, "independent": cast.independent}
-    outcome = Outcome(won, result, markdown, None if won else verdict.strip(), columns=columns)
+    outcome = Outcome(
+        won, result, markdown, None if won else verdict.strip(), columns=columns, prose=prose
+    )
     return await saved(flow, "debates", cast, outcome)
 
 

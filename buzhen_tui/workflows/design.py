@@ -53,13 +53,15 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
         answer = await flow.decide("confirm", asked, ("A", "B", "reject"), why)
     design = {"accept": a.design, "a": a.design, "b": b.design}.get(answer.lower())
     result = {"design": design, "agreed": agreed, "rounds": rounds, "differences": differences}
+    differed = section("Where they differed", () if agreed else differences)
     outcome = Outcome(
         bool(design),
         result | {"independent": cast.independent},
-        f"{design or both}\n\n" + section("Where they differed", () if agreed else differences),
+        f"{design or both}\n\n{differed}",
         None if design else f"the user did not accept it: {answer}",
         columns=tuple(Column(x.title, d.design) for x, d in zip(lanes, (a, b), strict=True)),
         offers=(Offer("plan", "Turn it into a plan"),) if design else (),
+        prose=None if design else differed,
     )
     return await saved(flow, "designs", cast, outcome)
 

@@ -165,8 +165,9 @@ async def restore(flow: Flow) -> Outcome:
             await flow.thread(partial(tracker.undo, flow.id, task["lanes"], confirmed=True))
             restored.append(task["id"])
     offers = tuple(offer for offer in previous.offers if offer.name != "restore")
-    markdown = f"{previous.markdown}\n{section('Restored', restored)}"
-    return replace(previous, offers=offers, markdown=markdown)
+    added = f"\n{section('Restored', restored)}"
+    markdown, prose = previous.markdown + added, previous.own_text + added
+    return replace(previous, offers=offers, markdown=markdown, prose=prose)
 
 
 WORKFLOW = Workflow("execute", "Runs a plan", "the plan's file", cast, play)

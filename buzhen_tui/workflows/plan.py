@@ -89,8 +89,9 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     revised = flow.options.plan and e.places.project / flow.options.plan
     earlier = await flow.once("earlier", Plan, plans.load, revised, spellings) if revised else None
     before = await flow.once("before", str, _text, revised) if revised else ""
-    model = next(iter(flow.options.models), None)
-    title, text = await draft_plan(flow, cast.text, f"Plan: {cast.text}", model, earlier)
+    title, text = await draft_plan(
+        flow, cast.text, f"Plan: {cast.text}", flow.options.model, earlier
+    )
     changes = ""
     if revised:
         path = await flow.once("path", str, _replace, flow, revised, before, text)

@@ -28,9 +28,13 @@ async def cast(draft: Draft) -> Cast:
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
     document = f"docs/dev/research/{slug(cast.text)}.md"
-    model = next(iter(flow.options.models), None)
     lane = flow.lane(
-        "lane", RESEARCHER, cast.text, model=model, document=document, files=(document,)
+        "lane",
+        RESEARCHER,
+        cast.text,
+        model=flow.options.model,
+        document=document,
+        files=(document,),
     )
 
     def check(report: Researched) -> None:

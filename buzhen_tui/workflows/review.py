@@ -52,8 +52,7 @@ async def cast(draft: Draft) -> Cast:
     wrote = lanes or [lane for lane in recent if paths.intersection(lane.claimed)]
     # Where no lane wrote it, the model that usually writes here may well have.
     authors = tuple({lane.model for lane in wrote}) or (draft.seat("bz-fixer")[1],)
-    named = next(iter(draft.options.models), None)
-    model, independent = reviewer_for(draft.setup, REVIEWER, authors, named)
+    model, independent = reviewer_for(draft.setup, REVIEWER, authors, draft.options.model)
     briefs = (e.journal.recall(lane.run, f"brief:{lane.id}", str) or "" for lane in lanes)
     purpose = "\n\n".join(briefs)[:8000] or "Not stated: judge it on its own terms."
     return Cast(
@@ -77,7 +76,13 @@ def _review(cast: Cast) -> tuple[Subject, Review]:
 async def _outcome(flow: Flow, cast: Cast, reviewed: Reviewed, *offers: Offer) -> Outcome:
     reason = None if reviewed.passed else f"the review says {reviewed.verdict}"
     outcome = Outcome(
-        reviewed.passed, reviewed, reviewed.markdown(), reason, reviewed.findings, offers=offers
+        reviewed.passed,
+        reviewed,
+        reviewed.markdown(),
+        reason,
+        reviewed.findings,
+        offers=offers,
+        prose=reviewed.prose(),
     )
     return await saved(flow, "reviews", cast, outcome)
 

@@ -51,10 +51,12 @@ class Reviewed(Struct, frozen=True):
     def passed(self) -> bool:
         return self.verdict == "APPROVE" or self.accepted
 
-    def markdown(self) -> str:
+    def prose(self) -> str:
         risk = ", and the user accepted the risk" * self.accepted
-        head = f"**{self.verdict}** from {self.model}{risk}\n\n{self.summary}\n\n"
-        return head + section("Findings", listed(self.findings))
+        return f"**{self.verdict}** from {self.model}{risk}\n\n{self.summary}\n\n"
+
+    def markdown(self) -> str:
+        return self.prose() + section("Findings", listed(self.findings))
 
 
 def listed(findings: Sequence[Finding]) -> list[str]:

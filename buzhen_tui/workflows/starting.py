@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from buzhen_tui.core.errors import Problem, unknown
 from buzhen_tui.core.ledger import over
 from buzhen_tui.core.models import base_of
-from buzhen_tui.core.records import Run
+from buzhen_tui.core.records import FINISHED, Run
 from buzhen_tui.core.results import MAX_PROMPT, Estimate, Options, Outcome
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
@@ -121,7 +121,7 @@ def offered(e: Engine, run_id: str, name: str) -> Outcome:
     outcome = e.runs.outcome(run) or Outcome()
     if name not in (offers := [offer.name for offer in outcome.offers]):
         raise Problem(f"{run.id} has an {unknown('offer', name, offers)}")
-    if run.state not in ("done", "failed"):
+    if run.state not in FINISHED:
         raise Problem(f"{run.id} is {run.state}. Let it end first.")
     return outcome
 

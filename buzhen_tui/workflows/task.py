@@ -45,8 +45,7 @@ async def cast(draft: Draft) -> Cast:
 async def play(flow: Flow, cast: Cast) -> None:
     options, text = flow.options, cast.text
     files = inside(options.files, flow.e.places.project)
-    model = next(iter(options.models), None)
-    lane = flow.lane("lead", cast.seats[0][0], text, model=model, files=files)
+    lane = flow.lane("lead", cast.seats[0][0], text, model=options.model, files=files)
     flow.e.board.change(flow.run, lead=lane.id, fence=files)
     attached = list(options.attachments)
     if len(cast.seats) > 1:

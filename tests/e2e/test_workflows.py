@@ -44,7 +44,10 @@ def test_a_council_sits_at_once_and_keeps_the_dissent(world):
     assert run["result"]["disagreements"] == ["B wants a window"]
     (summed,) = heard(world, "confidence")
     assert "mock/" not in summed and all(name * 3 in summed for name in "abc")
-    assert "B wants a window" in world.read(run["saved"])
+    outcome, document = world.ask("Result", run="R1"), world.read(run["saved"])
+    assert outcome["markdown"] == document and document.startswith("# Which?\n\nBucket.")
+    assert outcome["prose"].startswith("Bucket.") and "B wants a window" in outcome["prose"]
+    assert "I say aaa" in document and "I say" not in outcome["prose"]
 
 
 def test_a_council_goes_on_while_two_seats_remain(world):
