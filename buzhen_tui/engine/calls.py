@@ -1,8 +1,10 @@
 """Judges each tool call: loops, paths, file ownership, commands; and screens its result."""
 
+import asyncio
 import ipaddress
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from glob import escape
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -177,8 +179,10 @@ class Calls:
         turn.stumbled |= failed and pending.call.tool != "report"
         if pending.seen:
             pending.seen.result = hash(result)
+        # After the relay has its answer, and still before anything else is heard.
+        record = partial(self.e.tracker.after_write, self.board.lane(turn.lane).run, turn.lane)
         for path in pending.written:
-            self.e.tracker.after_write(self.board.lane(turn.lane).run, turn.lane, path)
+            asyncio.get_running_loop().call_soon(record, path)
         self.board.wake(turn.lane)
 
     def end_step(self, turn: Turn) -> None:

@@ -75,11 +75,9 @@ class Engine:
     def is_secret(self, path: str) -> bool:
         return is_secret(path, self.settings.unprotected)
 
-    def trusted(self) -> bool:
-        return Standing.of(self.places).decision == "trust"
-
-    def read_catalog(self) -> Catalog:
-        catalog = Catalog.load(self.places, trusted=self.trusted())
+    def read_catalog(self, standing: Standing | None = None) -> Catalog:
+        decision = (standing or Standing.of(self.places)).decision
+        catalog = Catalog.load(self.places, trusted=decision == "trust")
         self.settings = catalog.settings
         return catalog
 

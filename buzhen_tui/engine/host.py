@@ -90,9 +90,9 @@ class Host:
         )
         self.report(None if models else none, "model")
 
-    async def renew(self) -> None:
+    async def renew(self, standing: Standing | None = None) -> None:
         """Brings trust and the list of models up to date."""
-        standing = Standing.of(self.e.places)
+        standing = standing or Standing.of(self.e.places)
         try:
             trusted = standing.trusted()
         except Problem as problem:

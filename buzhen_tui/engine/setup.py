@@ -16,6 +16,7 @@ from buzhen_tui.catalog.settings import Settings
 from buzhen_tui.core.ledger import over
 from buzhen_tui.core.records import Lane, Limits, Mode
 from buzhen_tui.core.results import Options
+from buzhen_tui.engine.starter import Standing
 from buzhen_tui.guard.environment import command_env
 from buzhen_tui.guard.scope import Scope
 from buzhen_tui.guard.secrets import Secrets
@@ -48,16 +49,17 @@ class Setup:
     trusted: bool
     baseline: "asyncio.Future[None] | None" = None
     offers: dict[tuple[str, str, str | None], Offer] = field(default_factory=dict)
+    _scopes: dict[object, Scope] = field(default_factory=dict)
 
     @classmethod
     async def take(cls, engine: "Engine", env: dict[str, str]) -> "Setup":
         # A mistake in the settings is told before opencode is waited for.
-        trusted = engine.trusted()
-        catalog = engine.read_catalog()
+        standing = Standing.of(engine.places)
+        catalog = engine.read_catalog(standing)
         engine.host.env = env
-        await engine.host.renew()
+        await engine.host.renew(standing)
         named = config.key_variables(engine.places.project, env)
-        return cls(engine, catalog, command_env(env, named), trusted)
+        return cls(engine, catalog, command_env(env, named), standing.trusted())
 
     def after(self, earlier: "Setup | None") -> "Setup":
         """For one run that is resumed. It keeps its baseline, and what its lanes were offered."""
@@ -85,7 +87,12 @@ class Setup:
         seconds = min(usual.minutes * 60, agents.seconds or usual.minutes * 60)
         return over(Limits(tokens, seconds, usual.cost, usual.steps), run_flags(options))
 
-    def scope(self, root: Path, mode: Mode, document: str | None = None) -> Scope:
+    def scope(self, root: Path | str, mode: Mode, document: str | None = None) -> Scope:
+        if (key := (root, mode, document)) not in self._scopes:
+            self._scopes[key] = self._scope(Path(root), mode, document)
+        return self._scopes[key]
+
+    def _scope(self, root: Path, mode: Mode, document: str | None) -> Scope:
         places = self.e.places
         theirs = config.folders(self.e.host.env)
         return Scope(
@@ -105,7 +112,7 @@ class Setup:
         )
 
     def scope_of(self, lane: Lane) -> Scope:
-        return self.scope(Path(self.e.board.run(lane.run).root), lane.mode, lane.document)
+        return self.scope(self.e.board.run(lane.run).root, lane.mode, lane.document)
 
     def secrets(self, root: Path) -> Secrets:
         key = root, self.settings.unprotected, self.settings.writable

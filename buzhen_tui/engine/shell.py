@@ -28,7 +28,6 @@ if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
 Approve = Callable[[Ask], Awaitable[None]]
-MAX_COMMAND = 100_000  # bytes; Linux takes no longer argument
 KEPT_OUTPUT = 12_000
 LANE_COMMAND_SECONDS = 600
 OFFLINE = "It failed in the sandbox, which has no network, no local services and no env files."
@@ -93,8 +92,6 @@ class Shell:
         )
 
     async def _clear(self, order: Order, approve: Approve) -> None:
-        if len(order.command.encode()) > MAX_COMMAND:
-            raise Refusal("That command is too long. Write large text with the file tools.")
         await self.sandbox()
         verdict = self._judge(order)
         if verdict.action == "refuse":

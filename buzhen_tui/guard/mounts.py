@@ -18,11 +18,15 @@ class Mounts:
         self._at[path] = [*arguments, path]
         (self._sealed.add if sealed else self._sealed.discard)(path)
 
-    def kind(self, path: str) -> str:
-        """The option that made the mount in which `path` lies."""
+    def _point(self, path: str) -> str:
+        """Of the mount in which `path` lies."""
         while path not in self._at:
-            path = os.path.dirname(path)
-        return self._at[path][0]
+            path = path.rpartition("/")[0] or "/"
+        return path
+
+    def kind(self, path: str) -> str:
+        """The option that made that mount."""
+        return self._at[self._point(path)][0]
 
     def shows(self, path: str) -> bool:
         return self.kind(path) not in ("--tmpfs", "--dev", "--proc")
@@ -42,14 +46,9 @@ class Mounts:
 
     def freeze(self, path: str) -> None:
         """Make read-only what could be written."""
-        kind = self.kind(path)
-        if kind == "--bind-try" or (kind == "--overlay-src" and not self._is_sealed(path)):
+        kind, sealed = self.kind(path), self._point(path) in self._sealed
+        if kind == "--bind-try" or (kind == "--overlay-src" and not sealed):
             self.read_only(path)
-
-    def _is_sealed(self, path: str) -> bool:
-        while path not in self._at:
-            path = os.path.dirname(path)
-        return path in self._sealed
 
     def overlay(self, path: str, *, sealed: bool = False) -> bool:
         """Show a folder, keep none of the writes to it and cut off its sockets, if possible."""
@@ -59,7 +58,7 @@ class Mounts:
 
     def hide(self, path: str) -> None:
         # Only what exists: bubblewrap would create a missing path in the user's tree.
-        if not self.shows(path) or not os.path.exists(path):
+        if not (os.access(path, os.F_OK) and self.shows(path)):
             return
         if os.path.isdir(path):
             self._put(path, ["--tmpfs"], sealed=True)

@@ -23,6 +23,7 @@ class _Folder(Struct):
     folders: list[str]
     protected: list[str]
     outputs: list[str]
+    ordinary: set[str] = set()  # names of its other files, which need not be judged again
 
 
 def is_installed(path: str) -> bool:
@@ -82,18 +83,23 @@ class Survey:
         try:
             changed = os.stat(path).st_ctime_ns
             known = self._folders.get(path)
-            return known if known and known.changed == changed else self._list(path, changed)
+            if known and known.changed == changed:
+                return known
+            return self._list(path, changed, known.ordinary if known else set())
         except OSError:
             return _Folder(None, [], [], [])
 
-    def _list(self, path: str, changed: int) -> _Folder:
+    def _list(self, path: str, changed: int, ordinary: set[str]) -> _Folder:
         settled = time.time_ns() - changed > _CLOCK_TICK_NS
         folder = _Folder(changed if settled else None, [], [], [])
         if is_installed(path):
             return folder
         with os.scandir(path) as entries:
             for entry in entries:
-                self._sort(entry, folder)
+                if entry.name in ordinary and not entry.is_dir(follow_symlinks=False):
+                    folder.ordinary.add(entry.name)
+                else:
+                    self._sort(entry, folder)
         return folder
 
     def _sort(self, entry: os.DirEntry[str], folder: _Folder) -> None:
@@ -102,7 +108,9 @@ class Survey:
         searched = is_folder and is_secret(name)
         if not searched and is_protected(name, self._unprotected):
             folder.protected.append(entry.path)
-        elif is_folder and entry.name != ".git":
+        elif not is_folder:
+            folder.ordinary.add(entry.name)
+        elif entry.name != ".git":
             folder.folders.append(entry.path)
             if entry.name in BUILD_OUTPUT:
                 folder.outputs.append(entry.path)

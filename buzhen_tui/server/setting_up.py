@@ -65,7 +65,8 @@ async def accept(c: Connection, ask: m.Accept) -> None:
 
 
 async def preset(c: Connection, ask: m.Preset) -> str:
-    places, trusted = c.e.places, c.e.trusted()
+    places = c.e.places
+    trusted = Standing.of(places).decision == "trust"
     if ask.name == "status":
         return (await Setup.take(c.e, c.env)).chooser.status()
     if ask.name == "list":
