@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import pairwise
 from statistics import median
+from threading import Semaphore
 
 from world import Step, World, done, until
 
@@ -14,7 +15,7 @@ from bench.rig import Floor, Meter, Pty, Row, dispatch, machine, medians
 from buzhen_tui.demo.script import Call
 
 Way = Callable[[World, list[str]], object]
-STEPS = 100
+STEPS, STRETCH = 100, 10
 
 
 def _cockpit(world: World, prompts: list[str]) -> object:
@@ -105,29 +106,42 @@ def plan() -> Iterator[Row]:
     yield Row("Its model requests", requests, "one for each task", 24, "", 1)
 
 
+def _steps(tool: str) -> list[float]:
+    """Ours and the floor take turns every few steps, since the machine's pace keeps changing."""
+
+    def play(world: World, mine: Semaphore, theirs: Semaphore, call: Call) -> Step:
+        if call.turn % STRETCH == 0:
+            theirs.release()
+            if call.turn == STEPS:
+                return Step("done")
+            mine.acquire()
+        calls = {
+            "write": world.write(f"{call.turn}.txt"),
+            "shell": world.shell(f"echo {call.turn}"),
+        }
+        return Step("", [calls[tool]])
+
+    with machine() as ours, machine() as floor:
+        first, second = Semaphore(0), Semaphore(0)
+        ours.scripts["*"] = partial(play, ours, first, second)
+        floor.scripts["*"] = partial(play, floor, second, first)
+        ours.start("go")
+        until(lambda: ours.model.calls)
+        second.acquire()  # so that the floor's first request waits for its turn
+        running = _floor(floor, ["go"])
+        until(lambda: running and len(floor.model.calls) > STEPS)
+        return [
+            median(b.started - a.started for a, b in pairwise(calls) if a.turn % STRETCH) * 1000
+            for calls in (ours.model.calls, floor.model.calls)
+        ]
+
+
 def gate() -> Iterator[Row]:
-    def step(way: Way, tool: str) -> list[float]:
-        def script(call: Call) -> Step:
-            calls = {
-                "write": world.write(f"{call.turn}.txt"),
-                "shell": world.shell(f"echo {call.turn}"),
-            }
-            return Step("", [calls[tool]] if call.turn < STEPS else [])
-
-        with machine() as world:
-            world.scripts["*"] = script
-            running = way(world, ["go"])
-            until(lambda: running and len(world.model.calls) > STEPS)
-            return [median(b.started - a.started for a, b in pairwise(world.model.calls)) * 1000]
-
-    def headless(world: World, prompts: list[str]) -> object:
-        return world.start(*prompts)
-
     for tool, what, target in (
         ("write", "a file tool", 1.15),
         ("shell", "a sandboxed command", 1.6),
     ):
-        (ours,), (floor,) = medians([partial(step, way, tool) for way in (headless, _floor)])
+        ((ours, floor),) = medians([partial(_steps, tool)])
         yield Row(f"A step with {what}", ours, "the floor", floor, "ms", target)
 
 
