@@ -10,12 +10,11 @@ from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.results import Diff
 from buzhen_tui.project import commits
 from buzhen_tui.project.patches import IsSecret, Pair, file_diffs, listed, shown
+from buzhen_tui.project.pruning import prune
 from buzhen_tui.project.recorder import Recorder
 from buzhen_tui.project.spans import Span, spans
 from buzhen_tui.project.store import APART, Change
 from buzhen_tui.project.undo import Undoer, Undone
-
-__all__ = ["Tracker", "Undone"]
 
 Lanes = Sequence[str] | None  # None: all of the run
 
@@ -28,6 +27,10 @@ class Tracker(Recorder):
         self._writing = threading.Lock()
         with suppress(Problem):  # the next undo tries again, and says why not
             self._finish_undos()
+
+    def close(self) -> None:
+        prune(self._store, self._scanner.known())
+        super().close()
 
     def changed(self, run: str, lanes: Lanes = None) -> list[str]:
         return sorted({shown(span.path) for span in spans(self._store, self._live(run, lanes))})

@@ -84,6 +84,11 @@ class Scanner:
                 known[path] = (_stamp(found), snapshot[path])
         return snapshot
 
+    def known(self) -> list[Version]:
+        """The versions that a later scan would take on trust."""
+        trees = list(self._known.values())  # lists, as another thread may be scanning
+        return [version for tree in trees for _, version in list(tree.values())]
+
     def _copy(self, root: Path, files: dict[str, os.stat_result]) -> dict[str, str]:
         ids: dict[str, str] = {}
         batch: dict[str, bytes] = {}

@@ -69,11 +69,14 @@ class Tracked(Tree):
     def __init__(self, root, state):
         super().__init__(root)
         self.folder = state
-        self.tracker = Tracker(state, self.is_secret)
+        self.open()
+
+    def open(self):
+        self.tracker = Tracker(self.folder, self.is_secret)
 
     def restart(self):
         self.tracker.close()
-        self.tracker = Tracker(self.folder, self.is_secret)
+        self.open()
 
     def begin(self, run="R1"):
         self.tracker.begin(run, self.root)

@@ -127,8 +127,10 @@ def test_any_history_is_undone_and_restored(folder, seed):
     folder.put("f0", "start\n")
     start = folder.state()
     folder.begin()
+    lane, path = "L0", "f0"
     for step in range(12):
-        lane, path = f"L{dice.randrange(3)}", f"f{dice.randrange(4)}"
+        if dice.random() < 0.6:
+            lane, path = f"L{dice.randrange(3)}", f"f{dice.randrange(4)}"
         data = None if path in folder.state() and dice.random() < 0.3 else f"{step}\n"
         if dice.random() < 0.5:
             folder.write(lane, path, data)
@@ -138,7 +140,9 @@ def test_any_history_is_undone_and_restored(folder, seed):
     end = folder.state()
     for lane in ("L0", "L1", "L2"):
         files = folder.files(lane)
+        folder.restart()  # which prunes
         folder.undo(lane)
+        folder.restart()
         folder.undo(lane)
         assert (folder.state(), folder.files(lane)) == (end, files)
     folder.undo()
