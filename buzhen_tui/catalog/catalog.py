@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from buzhen_tui.catalog import presets, settings
-from buzhen_tui.catalog.agents import Agent, load_agents, short
+from buzhen_tui.catalog.agents import ORCHESTRATOR, Agent, load_agents, short
 from buzhen_tui.catalog.files import BUNDLED, files_in, layers
 from buzhen_tui.catalog.presets import AgentPreset, Preset
 from buzhen_tui.catalog.settings import AgentSettings, Settings
@@ -40,6 +40,10 @@ class Catalog:
     def spellings(self) -> dict[str, str]:
         """Each agent's name by the ways to write it, in lower case."""
         return {prefix + short(name): name for name in self.agents for prefix in ("", "bz-")}
+
+    def workers(self) -> list[str]:
+        """The agents that can be given a task."""
+        return [a.name for a in self.agents.values() if not a.disabled and a.name != ORCHESTRATOR]
 
     def agent(self, name: str) -> Agent:
         agent = self.agents.get(self.spellings().get(short(name), ""))

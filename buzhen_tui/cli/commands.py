@@ -20,11 +20,9 @@ from buzhen_tui.cli.terminal import ask, confirmed, interactive, note, show, sho
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
-from buzhen_tui.core.results import Options
+from buzhen_tui.core.results import Options, unified
 
 RECENT = 10
-FLAGS = ("agent", "effort", "tokens", "minutes", "run_tokens", "run_minutes", "max_cost")
-SWITCHES = ("parallel", "unattended", "worktree", "commit_each", "yes", "models", "allow")
 
 
 @dataclass
@@ -39,7 +37,8 @@ class Commands:
 
     def _options(self) -> Options:
         given = vars(self.args)
-        fields = {name: given[name] for name in FLAGS + SWITCHES if given.get(name) is not None}
+        flags = (name for name in Options.__struct_fields__ if given.get(name) is not None)
+        fields = {name: given[name] for name in flags}
         fields |= {
             "files": self._from_top(given.get("files")),
             "attachments": [os.path.abspath(path) for path in given.get("attach") or ()],
@@ -67,11 +66,7 @@ class Commands:
         )
         await self._fit_engine()
         if request.workflow != "task" and not self.args.json:
-            estimate = await self.client.ask(m.Preview(request))
-            most = "cost unknown" if estimate.max_cost is None else words.dollars(estimate.max_cost)
-            seats = ", ".join(dict.fromkeys(f"{a} on {model}" for a, model in estimate.seats))
-            tokens = words.count(estimate.run_tokens)
-            note(f"{seats}. At most {tokens} tokens, {most}. {estimate.note}")
+            note(printing.estimate(await self.client.ask(m.Preview(request))))
         return await follow(self.client, [await self.client.ask(request)], self.args)
 
     async def run(self) -> int:
@@ -86,22 +81,14 @@ class Commands:
     async def plan(self) -> int:
         if not self.args.check:
             return await self.start()
+        if self.args.text or self.args.revise:
+            raise Problem("--check only reads a plan. To change one: plan TASK --revise FILE.")
         plan = await self.client.ask(m.CheckPlan(os.path.abspath(self.args.check)))
         names = ("id", "title", "done", "agent", "files", "needs", "verify")
         if self.args.json:
             show_json({"tasks": [{n: getattr(task, n) for n in names} for task in plan.tasks]})
-            return 0
-        rows = [
-            (
-                "✓" if t.done else "○",
-                t.id,
-                t.agent,
-                t.title,
-                f"after {', '.join(t.needs)}" * bool(t.needs),
-            )
-            for t in plan.tasks
-        ]
-        show(f"{plan.title}: {words.plural(len(rows), 'task')}\n{printing.columns(rows)}")
+        else:
+            show(printing.plan(plan))
         return 0
 
     async def status(self) -> None:
@@ -122,7 +109,12 @@ class Commands:
             show(printing.status(run))
             if args.timeline:
                 show(printing.timeline(run["timeline"]))
-        return None if runs else show("No runs. Start one with: buzhen-tui run TASK")
+        none = (
+            "No run mentions that."
+            if args.search
+            else "No runs. Start one with: buzhen-tui run TASK"
+        )
+        return None if runs else show(none)
 
     async def stop(self) -> None:
         stopped = await self.client.ask(m.Stop(self.args.id))
@@ -164,7 +156,7 @@ class Commands:
         diff = await self.client.ask(m.Changes(self.args.id))
         if self.args.json:
             return show_json(diff)
-        text = "\n".join(map(printing.patch, diff.files))
+        text = unified(diff.files).removesuffix("\n")
         if text and sys.stdout.isatty():
             from rich.console import Console
             from rich.syntax import Syntax
@@ -221,12 +213,8 @@ class Commands:
         checks = await self.client.ask(m.Doctor())
         if self.args.json:
             show_json({"checks": checks})
-        for check in () if self.args.json else checks:
-            glyph = {"ok": "✓", "warning": "!", "failed": "✗"}[check.state]
-            show(
-                f"{glyph} {check.name:10} {check.detail}"
-                + f"\n{'':13}{check.fix}" * bool(check.fix)
-            )
+        else:
+            show("\n".join(map(printing.check, checks)))
         return 2 if any(check.state == "failed" for check in checks) else 0
 
     async def trust(self) -> None:

@@ -107,7 +107,8 @@ async def follow(client: Client, runs: list[str], args: Namespace, asked: str = 
     if args.json:
         show_json(views[0] if len(views) == 1 else {"runs": views})
     elif args.detach:
-        show("\n".join(runs))
+        for run in runs:
+            show(run)
     else:
         for view in views:
             await _tell(client, view, next((x for x in view["lanes"] if x["id"] == asked), None))

@@ -12,7 +12,7 @@ from buzhen_tui.core.errors import Problem, unknown
 from buzhen_tui.core.words import plain
 
 # These need opencode, which then starts along with the engine.
-WARM = {"run", "review", "resume", "send", "doctor", *arguments.WORKFLOWS}
+WARM = {"run", "plan", "review", "resume", "send", "doctor", *arguments.WORKFLOWS}
 
 
 def _cockpit(folder: Path, *, demo: bool = False) -> str | None:
@@ -50,7 +50,8 @@ def _dispatch(args: Namespace) -> int:
         if args.command == "shutdown":
             line = launch.dial(places)
         else:
-            line = launch.reach(places, warm=args.command in WARM)
+            warm = args.command in WARM and not getattr(args, "check", None)
+            line = launch.reach(places, warm=warm)
         if line:
             from buzhen_tui.cli.commands import perform
 

@@ -1,26 +1,25 @@
-"""Runs, spending, timelines and diffs as plain text."""
+"""Runs, spending, timelines, plans and checks as plain text."""
 
 import time
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from buzhen_tui.api.messages import Span, Spent
+from rich.cells import cell_len
+
+from buzhen_tui.api.messages import Check, Span, Spent
 from buzhen_tui.core import words
-from buzhen_tui.core.results import FileDiff, Outcome
+from buzhen_tui.core.graph import Plan
+from buzhen_tui.core.records import FINISHED
+from buzhen_tui.core.results import Estimate, Outcome
 
 View = dict[str, Any]
 MARKS = {"running": "█", "queued": "·", "waiting": "◆", "frozen": "*"}
 TIMELINE_WIDTH = 60
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
-
-
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
-    padded = ([c + " " * (w - _width(c)) for c, w in zip(r, widths, strict=True)] for r in rows)
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    padded = ([c + " " * (w - cell_len(c)) for c, w in zip(r, widths, strict=True)] for r in rows)
     return "\n".join(indent + "  ".join(cells).rstrip() for cells in padded)
 
 
@@ -75,7 +74,7 @@ def ending(run: View, outcome: Outcome | None) -> str:
         lines.append(f"  Go on with: buzhen-tui resume {run['id']}")
     elif run["branch"]:
         lines.append(f"  Bring it into your tree with: buzhen-tui land {run['id']}")
-    if outcome and run["state"] in ("done", "failed"):
+    if outcome and run["state"] in FINISHED:
         lines += [f"  Saved as {outcome.saved}"] if outcome.saved else []
         lines += [f"  {o.label}: buzhen-tui answer {run['id']} {o.name}" for o in outcome.offers]
     return "\n".join(lines)
@@ -109,8 +108,27 @@ def timeline(spans: list[Span]) -> str:
     return columns([*rows, ("", f"{legend}  ({words.elapsed(length)} in all)")], "  ")
 
 
-def patch(file: FileDiff) -> str:
-    old = "/dev/null" if file.status == "added" else f"a/{file.old_path or file.path}"
-    new = "/dev/null" if file.status == "deleted" else f"b/{file.path}"
-    hidden = "Secret: shown by name only" if file.secret else "Binary file" if file.binary else ""
-    return f"--- {old}\n+++ {new}\n{hidden or file.patch.rstrip(chr(10))}".rstrip("\n")
+def plan(plan: Plan) -> str:
+    rows = [
+        (
+            words.GLYPHS["done" if task.done else "queued"],
+            task.id,
+            task.agent,
+            task.title,
+            f"after {', '.join(task.needs)}" * bool(task.needs),
+        )
+        for task in plan.tasks
+    ]
+    return f"{plan.title}: {words.plural(len(rows), 'task')}\n{columns(rows)}"
+
+
+def estimate(estimate: Estimate) -> str:
+    seats = ", ".join(dict.fromkeys(f"{agent} on {model}" for agent, model in estimate.seats))
+    cost = "cost unknown" if estimate.max_cost is None else words.dollars(estimate.max_cost)
+    most = f"At most {words.count(estimate.run_tokens)} tokens, {cost}"
+    return f"{seats}. {most}. {estimate.note}" if seats else "Every task is ticked already."
+
+
+def check(check: Check) -> str:
+    glyph = {"ok": "✓", "warning": "!", "failed": "✗"}[check.state]
+    return f"{glyph} {check.name:10} {check.detail}" + f"\n{'':13}{check.fix}" * bool(check.fix)

@@ -1,10 +1,12 @@
 """What a run is asked for, and what it hands back."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from buzhen_tui.core.records import Effort
+from buzhen_tui.core.words import visible
 
 MAX_PROMPT = 2**20  # bytes
 
@@ -106,6 +108,30 @@ class FileDiff(Struct, frozen=True):
     old_path: str | None = None
     binary: bool = False
     secret: bool = False  # shown by name only
+
+    @property
+    def heading(self) -> str:
+        """What stands above the patch. Where that is not shown, `git apply` skips the file."""
+        old, new = (
+            visible(p).replace("\n", "\\n") for p in (self.old_path or self.path, self.path)
+        )
+        if self.secret or self.binary:
+            what = f"renamed from {old}" if self.old_path else self.status
+            return f"{'Secret' if self.secret else 'Binary'} file {new} {what}, not shown\n"
+        if self.status == "modified" and not self.patch:
+            return f"Only the mode of {new} changed\n"
+        source, target, note = {
+            "added": ("/dev/null", f"b/{new}", "new file mode 100644\n"),
+            "deleted": (f"a/{old}", "/dev/null", "deleted file mode 100644\n"),
+            "renamed": (f"a/{old}", f"b/{new}", f"rename from {old}\nrename to {new}\n"),
+            "modified": (f"a/{old}", f"b/{new}", ""),
+        }[self.status]
+        sides = f"--- {source}\n+++ {target}\n" if self.patch else ""
+        return f"diff --git a/{old} b/{new}\n{note}{sides}"
+
+
+def unified(files: Iterable[FileDiff]) -> str:
+    return "".join(file.heading + file.patch for file in files)
 
 
 class Diff(Struct, frozen=True):

@@ -160,8 +160,5 @@ def add_pointer(root: Path) -> bool:
         raise Problem(f"AGENTS.md is a link to {file}. Add this line there yourself: {POINTER}")
     if has_pointer(root):
         return False
-    old = file.read_bytes() if file.exists() else b""
-    end = b"\r\n" if b"\r\n" in old else b"\n"
-    gap = end * (1 if old.endswith(b"\n") else 2) if old else b""
-    contents.write(file, old + gap + POINTER.encode() + end)
+    contents.add_paragraph(file, POINTER)
     return True

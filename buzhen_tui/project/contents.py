@@ -100,6 +100,14 @@ def write(file: Path, data: bytes, mode: int | None = None) -> None:
             draft.unlink(missing_ok=True)
 
 
+def add_paragraph(file: Path, text: str) -> None:
+    """At the end of a text file, with the line ends that it has."""
+    old = file.read_bytes() if file.exists() else b""
+    end = b"\r\n" if b"\r\n" in old else b"\n"
+    gap = end * (1 if old.endswith(b"\n") else 2) if old else b""
+    write(file, old + gap + end.join(text.encode().splitlines()) + end)
+
+
 def blocked(root: Path, files: Mapping[str, Content | None]) -> list[str]:
     """Those that `place` could not put down, as a file, link or folder is in the way."""
     going = {root / path for path, content in files.items() if content is None}

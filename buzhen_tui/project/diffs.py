@@ -1,23 +1,19 @@
-"""Diffs to review: taken from git, written as text, and divided among lanes."""
+"""Diffs to review: taken from git, and divided among lanes."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.results import Diff, FileDiff
-from buzhen_tui.core.words import visible
+from buzhen_tui.core.results import Diff, FileDiff, unified
 from buzhen_tui.project import contents, git, lines
 from buzhen_tui.project.contents import Content
 from buzhen_tui.project.git import Entry
 from buzhen_tui.project.listing import is_shared
 from buzhen_tui.project.patches import IsSecret, Pair, file_diffs
 from buzhen_tui.project.store import blob_id
-from buzhen_tui.project.weakening import weakened_tests
-
-__all__ = ["as_text", "of_range", "split", "uncommitted", "weakened_tests"]
 
 _HUNK = re.compile(r"^(?=@@ )", re.MULTILINE)
 _HEADER = re.compile(r"@@ -(\d+),(\d+) \+(\d+),(\d+)")
@@ -89,30 +85,10 @@ def _on_disk(root: Path, path: str, secret: bool) -> Content | None:
     return Content(content.git_mode, data)
 
 
-def as_text(files: Iterable[FileDiff]) -> str:
-    """A unified diff."""
-    return "".join(_heading(file) + file.patch for file in files)
-
-
-def _heading(file: FileDiff) -> str:
-    old, new = (visible(p).replace("\n", "\\n") for p in (file.old_path or file.path, file.path))
-    heading = f"diff --git a/{old} b/{new}\n"
-    if file.status == "renamed":
-        heading += f"rename from {old}\nrename to {new}\n"
-    if file.patch:
-        source = "/dev/null" if file.status == "added" else f"a/{old}"
-        target = "/dev/null" if file.status == "deleted" else f"b/{new}"
-        return f"{heading}--- {source}\n+++ {target}\n"
-    if file.secret or file.binary:
-        return f"{heading}{'Secret' if file.secret else 'Binary'} file {file.status}, not shown\n"
-    notes = {"modified": "Only its mode changed\n", "renamed": ""}
-    return heading + notes.get(file.status, f"Empty file {file.status}\n")
-
-
 def split(files: Sequence[FileDiff], max_bytes: int) -> list[tuple[FileDiff, ...]]:
     """Parts whose text fits `max_bytes`. Nothing is left out, so one huge line can pass it."""
     pieces = [piece for file in files for piece in _pieces(file, max_bytes)]
-    groups = _filled([as_text([piece]) for piece in pieces], max_bytes)
+    groups = _filled([unified([piece]) for piece in pieces], max_bytes)
     return [tuple(pieces[group]) for group in groups]
 
 
@@ -129,7 +105,7 @@ def _filled(texts: list[str], room: int) -> Iterator[slice]:
 
 
 def _pieces(file: FileDiff, max_bytes: int) -> Iterator[FileDiff]:
-    room = max_bytes - len(_heading(file).encode())
+    room = max_bytes - len(file.heading.encode())
     if not file.patch or len(file.patch.encode()) <= room:
         yield file
         return

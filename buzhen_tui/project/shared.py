@@ -6,7 +6,7 @@ import re
 import threading
 import unicodedata
 from datetime import datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,12 @@ def slug(text: str) -> str:
     return "-".join(words)[:48].rstrip("-") or "untitled"
 
 
+def unused(file: Path) -> Path:
+    """With a number added, where the name is taken."""
+    numbered = (file.with_stem(f"{file.stem}-{n}") for n in count(2))
+    return next(name for name in chain([file], numbered) if not os.path.lexists(name))
+
+
 def _now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
@@ -45,8 +51,6 @@ def _encoded(text: str) -> bytes:
 
 
 class Shared:
-    slug = staticmethod(slug)
-
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.RLock()
@@ -54,10 +58,7 @@ class Shared:
     def save(self, relative: str, text: str, *, fresh: bool = False) -> Path:
         """With `fresh`, a number is added to a name that is taken."""
         with self._lock:
-            file = first = self._path(relative)
-            numbers = count(2)
-            while fresh and os.path.lexists(file):
-                file = first.with_stem(f"{first.stem}-{next(numbers)}")
+            file = unused(self._path(relative)) if fresh else self._path(relative)
             self._write(file, _encoded(text), append=False)
             return file
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -16,7 +16,7 @@ from buzhen_tui.core.words import gist
 from buzhen_tui.engine.flow import Flow, LaneFailed
 from buzhen_tui.engine.setup import limits
 from buzhen_tui.engine.shell import Ran
-from buzhen_tui.project.diffs import weakened_tests
+from buzhen_tui.project.weakening import weakened_tests
 from buzhen_tui.workflows.base import fenced
 from buzhen_tui.workflows.briefs import Work
 from buzhen_tui.workflows.reviewing import ORDER, Review
@@ -45,12 +45,12 @@ class Attempts:
     verify: str | None
     parent: str | None
     notepad: str
-    priority: int
-    show: Callable[[str, str, list[str]], None]  # the job's state, note and lanes
+    priority: int = 0
+    show: Callable[[str, str, list[str]], None] = lambda *_: None  # a job's state, note and lanes
     lanes: list[Lane] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
-    def lane(self, key: str, **fields: object) -> Lane:
+    def lane(self, key: str, **fields: Any) -> Lane:
         task = self.task
         return self.flow.lane(
             key,
@@ -64,7 +64,7 @@ class Attempts:
             notepad=self.notepad,
             priority=self.priority,
             keeps=True,
-            **fields,  # type: ignore[arg-type]
+            **fields,
         )
 
     @property

@@ -1,6 +1,7 @@
 """What every workflow is made of: a casting, which spends nothing, and a play."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,6 +17,7 @@ from buzhen_tui.core.results import Options, Outcome
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.setup import Setup
+from buzhen_tui.project import contents
 from buzhen_tui.project.shared import slug
 
 Text = Annotated[str, Meta(pattern=r"\S")]
@@ -61,11 +63,14 @@ class Draft:
         effort = self.options.effort or self.e.effort
         return role.name, self.setup.chooser.choose(role, named=named, effort=effort)[0]
 
+    def one_model(self) -> str | None:
+        if len(self.options.models) > 1:
+            raise Problem("This takes one --model. A council, debate, design or debug takes more.")
+        return self.options.model
+
     def lead(self, agent: str) -> Seat:
         """The seat that `--model` is for."""
-        if len(self.options.models) > 1:
-            raise Problem("This takes one --model. Several are for a council, debate or design.")
-        return self.seat(agent, self.options.model)
+        return self.seat(agent, self.one_model())
 
     def several(self, agent: str, count: int) -> tuple[list[Seat], bool]:
         """Seats on different models as far as they go, and whether there are two or more."""
@@ -92,6 +97,11 @@ def cast_of(flow: Flow) -> Cast:
     return msgspec.json.decode(flow.text, type=Cast)
 
 
+def first_cast(e: Engine, run: str) -> Cast:
+    """Of the workflow that the run began with."""
+    return msgspec.json.decode(e.runs.branches(run)[0].text, type=Cast)
+
+
 def section(title: str, body: str | Iterable[str]) -> str:
     """A Markdown section, with a list for several texts. Nothing where there is no body."""
     text = body if isinstance(body, str) else "\n".join(f"- {item}" for item in body)
@@ -111,6 +121,17 @@ def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
         return f"| {' | '.join(texts)} |"
 
     return "\n".join([line(head), line(["---"] * len(head)), *map(line, rows)])
+
+
+@contextmanager
+def trial(flow: Flow, name: str, text: str) -> Iterator[Path]:
+    """A model's text as a file, to check that it loads before it is kept."""
+    file = flow.e.places.state / "drafts" / name
+    contents.write(file, text.encode())
+    try:
+        yield file
+    finally:
+        file.unlink()
 
 
 async def saved(flow: Flow, folder: str, cast: Cast, outcome: Outcome) -> Outcome:

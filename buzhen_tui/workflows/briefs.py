@@ -60,7 +60,7 @@ class Spec(Struct, frozen=True):
 
 
 def _task(spec: Spec, place: int, catalog: Catalog, project: Path, skills: Sequence[str]) -> Task:
-    agents = [a.name for a in catalog.agents.values() if not a.disabled and a.name != ORCHESTRATOR]
+    agents = catalog.workers()
     if not spec.agent.strip():
         raise Problem(f"it names no agent. Set `agent` to one of: {', '.join(agents)}.")
     if (agent := catalog.agent(spec.agent).name) == ORCHESTRATOR:

@@ -42,11 +42,12 @@ async def cast(draft: Draft) -> Cast:
     return Cast(draft.text, seats, limits=draft.limits_of(CHAIR))
 
 
-def _nameless(text: str, models: list[str]) -> str:
+def nameless(text: str, models: list[str]) -> str:
     names = [
         name for m in map(base_of, models) for name in (m, m.partition("/")[2]) if len(name) > 3
     ]
-    return re.sub("|".join(map(re.escape, names)), "[a model]", text, flags=re.IGNORECASE)
+    longest_first = sorted(names, key=len, reverse=True)  # or `gpt-5` would leave `-mini`
+    return re.sub("|".join(map(re.escape, longest_first)), "[a model]", text, flags=re.IGNORECASE)
 
 
 def _summed_up(summary: Consensus) -> str:
@@ -68,7 +69,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     if len(spoke) < 2:
         reason = "fewer than two seats answered"
     else:
-        said = (section(lane.title, _nameless(text, cast.models(MEMBER))) for lane, text in spoke)
+        said = (section(lane.title, nameless(text, cast.models(MEMBER))) for lane, text in spoke)
         brief = section("Question", cast.text) + "".join(said)
         summary = await flow.ask("chair", CHAIR, "Sum up the council", brief, Consensus)
         result, prose = asdict(summary) | result, _summed_up(summary) + prose

@@ -44,6 +44,11 @@ async def cast(draft: Draft) -> Cast:
     return Cast(draft.text, (*advocates, draft.seat(JUDGE)), independent=independent)
 
 
+def _distinct(framed: Framed) -> None:
+    if len({option.strip().casefold() for option in framed.options}) < len(framed.options):
+        raise Problem("Two options have one name. Name two or three that differ.")
+
+
 def _argued(case: Case) -> str:
     return case.case + "".join(f"\n\nAgainst {a.option}: {a.text}" for a in case.attacks)
 
@@ -52,15 +57,33 @@ def _pleading(option: str, case: Case) -> str:
     return section(f"For {option}", _argued(case))
 
 
+def _outcome(ruled: Ruled, heard: dict[str, tuple[str, Case]], cast: Cast) -> Outcome:
+    """`heard` has each option's model and case."""
+    won = ruled.decision == "winner"
+    lead = "Winner:" if won else f"No winner: {ruled.decision.replace('_', ' ')}"
+    verdict = f"{lead} {ruled.option}".strip()
+    prose = (
+        f"**{verdict}**\n\n"
+        + section("Reasons", ruled.reasons)
+        + section("Risks", ruled.risks)
+        + section("What would change the judge's mind", ruled.would_change_my_mind)
+    )
+    return Outcome(
+        won,
+        asdict(ruled) | {"options": list(heard), "independent": cast.independent},
+        prose + "".join(_pleading(option, case) for option, (_, case) in heard.items()),
+        None if won else verdict,
+        columns=tuple(Column(f"{o} · {model}", _argued(c)) for o, (model, c) in heard.items()),
+        prose=prose,
+    )
+
+
 async def play(flow: Flow, cast: Cast) -> Outcome:
     brief = f"Frame a debate: gather the facts and name the options. Do not judge.\n\n{cast.text}"
-    framed = await flow.ask("frame", JUDGE, "Frame the debate", brief, Framed)
+    framed = await flow.ask("frame", JUDGE, "Frame the debate", brief, Framed, check=_distinct)
     shared = section("Question", cast.text) + section("Facts", framed.facts)
-    options, advocates, cases = (
-        list(dict.fromkeys(framed.options)),
-        dict[str, Lane](),
-        dict[str, Case](),
-    )
+    options = list(dict.fromkeys(framed.options))
+    advocates, cases = dict[str, Lane](), dict[str, Case]()
 
     async def plead(option: str) -> None:
         n = options.index(option)
@@ -97,24 +120,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     if ruled.decision == "winner" and ruled.close:
         text = "".join(await together(map(rebut, options))) + "That was the last word. Judge."
         ruled = await flow.turn("ruling-rebuttal", judge, text, Ruled, check=check)
-    won = ruled.decision == "winner"
-    verdict = (
-        f"Winner: {ruled.option}"
-        if won
-        else f"No winner: {ruled.decision.replace('_', ' ')} {ruled.option}"
-    )
-    prose = (
-        f"**{verdict.strip()}**\n\n"
-        + section("Reasons", ruled.reasons)
-        + section("Risks", ruled.risks)
-        + section("What would change the judge's mind", ruled.would_change_my_mind)
-    )
-    markdown = prose + "".join(_pleading(option, cases[option]) for option in options)
-    columns = tuple(Column(f"{o} · {advocates[o].model}", _argued(cases[o])) for o in options)
-    result = asdict(ruled) | {"options": options, "independent": cast.independent}
-    outcome = Outcome(
-        won, result, markdown, None if won else verdict.strip(), columns=columns, prose=prose
-    )
+    outcome = _outcome(ruled, {o: (advocates[o].model, cases[o]) for o in options}, cast)
     return await saved(flow, "debates", cast, outcome)
 
 

@@ -96,7 +96,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
         task = Task(
             "fix", "Fix the bug", review=True, brief=f"{facts}{section('The cause', cause)}"
         )
-        attempts = Attempts(flow, task, command, None, flow.id, 0, lambda *_: None)
+        attempts = Attempts(flow, task, command, None, flow.id)
         fixed = await attempts.run(text, continued=True)
         summary, reason = fixed.summary, None if fixed.state == "done" else fixed.summary
     if cause:

@@ -33,18 +33,20 @@ class Phased(Report, frozen=True):
 async def cast(draft: Draft) -> Cast:
     """The name of earlier work, or its file, goes on at its first open phase."""
     folder, name = draft.e.places.shared / "deepwork", draft.text.strip()
-    file = folder / f"{slug(Path(name).stem if name.endswith('.md') else name)}.md"
-    if file.is_file():
+    name = Path(name).stem if name.endswith(".md") else name
+    earlier = {f.stem: f for f in folder.glob("*.md")}
+    # A long name with its number is more than a slug holds.
+    if file := earlier.get(name) or earlier.get(slug(name)):
         plans.load(file, draft.setup.catalog.spellings())
     seats = draft.lead(PLANNER), draft.seat("bz-fixer"), draft.seat(ORACLE)
-    return Cast(draft.text, seats, data=str(file) if file.is_file() else None)
+    return Cast(draft.text, seats, data=str(file) if file else None)
 
 
 async def _phases(flow: Flow, cast: Cast) -> str:
     brief = (
         f"Split this into a few phases, each of which leaves the project working:\n\n{cast.text}"
     )
-    phased = await flow.ask("phases", PLANNER, "Phases", brief, Phased, model=cast.seats[0][1])
+    phased = await flow.ask("phases", PLANNER, "Phases", brief, Phased, model=flow.options.model)
     tasks = [Task(f"P{n}", p.title, brief=p.goal) for n, p in enumerate(phased.phases, 1)]
     text = plans.render(phased.title, tasks, cast.text)
     return await flow.once("file", str, save_plan, flow, "deepwork", phased.title, text)

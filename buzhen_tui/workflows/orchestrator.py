@@ -156,7 +156,7 @@ async def _play(flow: Flow) -> None:
     batch = msgspec.json.decode(flow.text, type=Batch)
     if batch.lane:
         (task,), lane = batch.tasks, flow.e.board.lane(batch.lane)
-        attempts = Attempts(flow, task, task.verify, batch.parent, flow.id, 0, lambda *_: None)
+        attempts = Attempts(flow, task, task.verify, batch.parent, flow.id)
         results = [await attempts.run(task.brief, continued=True)]
         flow.e.lanes.release(lane)
     else:

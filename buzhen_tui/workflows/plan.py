@@ -1,12 +1,15 @@
 """plan: the planner reads the repository and reports a task graph. Nothing is executed."""
 
 import difflib
+from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta
 from msgspec.structs import replace
 
+from buzhen_tui.catalog.catalog import Catalog
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.graph import Plan, Task
 from buzhen_tui.core.results import Offer, Outcome
@@ -14,7 +17,7 @@ from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.project import contents, plans
 from buzhen_tui.project.shared import slug
-from buzhen_tui.workflows.base import Cast, Draft, Text, Workflow, about, fenced, section
+from buzhen_tui.workflows.base import Cast, Draft, Text, Workflow, about, fenced, section, trial
 from buzhen_tui.workflows.briefs import Spec, tasks_of
 
 PLANNER = "bz-planner"
@@ -32,45 +35,51 @@ class Drafted(Report, frozen=True):
     notes: Annotated[str, about("Assumptions and risks")] = ""
 
 
+def revised_tasks(
+    specs: Sequence[Spec], earlier: Sequence[Task], catalog: Catalog, project: Path
+) -> list[Task]:
+    """Finished tasks stay as they were, and only the user or a check ticks one."""
+    ticked = [task for task in earlier if task.done]
+    done = {task.id for task in ticked}
+    taken = done | {spec.id for spec in specs}
+    spare = (f"T{n}" for n in count(len(done) + 1) if f"T{n}" not in taken)
+    filled = [
+        replace(
+            spec,
+            id=spec.id or next(spare),
+            agent=spec.agent or "bz-fixer",
+            goal=spec.goal or spec.title,
+            needs=tuple(need for need in spec.needs if need not in done),
+        )
+        for spec in specs
+        if spec.id not in done
+    ]
+    new = tasks_of(filled, catalog, project, [skill for task in earlier for skill in task.skills])
+    ids = done | {task.id for task in new}
+    return [*(replace(t, needs=tuple(n for n in t.needs if n in ids)) for t in ticked), *new]
+
+
 async def draft_plan(
-    flow: Flow, wanted: str, title: str, model: str | None = None, earlier: Plan | None = None
+    flow: Flow, wanted: str, title: str, earlier: Plan | None = None
 ) -> tuple[str, str]:
     """A checked plan's title and Markdown."""
     catalog, project = flow.setup.catalog, flow.e.places.project
-    ticked = [task for task in earlier.tasks if task.done] if earlier else []
 
     def tasks(drafted: Drafted) -> list[Task]:
-        """Finished tasks stay as they were, and only the user or a check ticks one."""
-        done = {task.id for task in ticked}
-        specs = [
-            replace(
-                spec,
-                id=spec.id or f"T{len(done) + n}",
-                agent=spec.agent or "bz-fixer",
-                goal=spec.goal or spec.title,
-                needs=tuple(need for need in spec.needs if need not in done),
-            )
-            for n, spec in enumerate(drafted.tasks, 1)
-        ]
-        new = [spec for spec in specs if spec.id not in done]
-        return [*ticked, *tasks_of(new, catalog, project)]
+        return revised_tasks(drafted.tasks, earlier.tasks if earlier else (), catalog, project)
 
     def check(drafted: Drafted) -> None:
-        trial = flow.e.places.state / "drafts" / f"{flow.id}.md"
-        contents.write(trial, plans.render(drafted.title, tasks(drafted)).encode())
-        try:
-            plans.load(trial, catalog.spellings())
-        finally:
-            trial.unlink()
+        text = plans.render(drafted.title, tasks(drafted))
+        with trial(flow, f"{flow.id}.md", text) as file:
+            plans.load(file, catalog.spellings())
 
-    agents = [
-        a.name for a in catalog.agents.values() if not a.disabled and "delegate" not in a.tools
-    ]
-    brief = f"Plan this:\n\n{wanted}\n\n{HOW}{', '.join(agents)}."
+    brief = f"Plan this:\n\n{wanted}\n\n{HOW}{', '.join(catalog.workers())}."
     if earlier:
         now = plans.render(earlier.title, earlier.tasks)
         brief += f"\n\nIt changes this plan. Report each task that is not ticked:\n{fenced(now)}"
-    drafted = await flow.ask("planner", PLANNER, title, brief, Drafted, model=model, check=check)
+    drafted = await flow.ask(
+        "planner", PLANNER, title, brief, Drafted, model=flow.options.model, check=check
+    )
     return drafted.title, plans.render(drafted.title, tasks(drafted), drafted.notes)
 
 
@@ -89,9 +98,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     revised = flow.options.plan and e.places.project / flow.options.plan
     earlier = await flow.once("earlier", Plan, plans.load, revised, spellings) if revised else None
     before = await flow.once("before", str, _text, revised) if revised else ""
-    title, text = await draft_plan(
-        flow, cast.text, f"Plan: {cast.text}", flow.options.model, earlier
-    )
+    title, text = await draft_plan(flow, cast.text, f"Plan: {cast.text}", earlier)
     changes = ""
     if revised:
         path = await flow.once("path", str, _replace, flow, revised, before, text)
@@ -102,11 +109,7 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     else:
         path = await flow.once("path", str, save_plan, flow, "plans", title, text)
     tasks = (await flow.thread(plans.load, Path(path), spellings)).tasks
-    shown = (
-        str(Path(path).relative_to(e.places.project))
-        if path.startswith(f"{e.places.project}/")
-        else path
-    )
+    shown = path.removeprefix(f"{e.places.project}/")
     result = {"plan": shown, "title": title, "tasks": tasks}
     offers = (Offer("execute", "Start this plan"),)
     return Outcome(True, result, f"{text}\n{changes}", offers=offers, saved=shown, plan=path)

@@ -15,9 +15,19 @@ from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.project import contents
 from buzhen_tui.project.shared import slug
-from buzhen_tui.workflows.base import Cast, Draft, Text, Workflow, about, fenced, saved, section
+from buzhen_tui.workflows.base import (
+    Cast,
+    Draft,
+    Text,
+    Workflow,
+    about,
+    fenced,
+    saved,
+    section,
+    trial,
+)
 
-OBSERVER = "bz-oracle"
+ORACLE = "bz-oracle"
 LAST = 50
 LATEST = "SELECT id FROM records WHERE kind = 'Run' ORDER BY n DESC LIMIT ?"
 HOW = (
@@ -51,7 +61,7 @@ async def cast(draft: Draft) -> Cast:
     ]
     if len(history) < 2:
         raise Problem("This project has fewer than two runs or sessions, so nothing repeats yet.")
-    return Cast("", (draft.lead(OBSERVER),), "Reflection", data=history)
+    return Cast("", (draft.lead(ORACLE),), "Reflection", data=history)
 
 
 def _file(project: Path, idea: Idea) -> Path:
@@ -63,9 +73,7 @@ def _file(project: Path, idea: Idea) -> Path:
 
 
 def _write(project: Path, idea: Idea) -> str:
-    file = _file(project, idea)
-    earlier = file.read_bytes().rstrip() + b"\n\n" if file.exists() else b""
-    contents.write(file, earlier + f"{idea.content.strip()}\n".encode())
+    contents.add_paragraph(file := _file(project, idea), idea.content.strip())
     return str(file.relative_to(project))
 
 
@@ -73,15 +81,17 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     project = flow.e.places.project
 
     def check(reflected: Reflected) -> None:
-        for idea in reflected.proposals:
-            trial = flow.e.places.state / "drafts" / _file(project, idea).name
+        files = [_file(project, idea) for idea in reflected.proposals]
+        for idea, file in zip(reflected.proposals, files, strict=True):
+            if idea.kind != "rule" and files.count(file) > 1:
+                raise Problem(f"Two proposals are named {file.stem}. Give each its own name.")
             if idea.kind == "agent":
-                contents.write(trial, idea.content.encode())
-                load_agents([trial])
+                with trial(flow, file.name, idea.content) as draft:
+                    load_agents([draft])
 
     brief = f"{HOW}\n\n{flow.e.runs.mask(flow.id, section('History', cast.data))}"
     reflected = await flow.ask(
-        "reflect", OBSERVER, "Reflect", brief, Reflected, model=cast.seats[0][1], check=check
+        "reflect", ORACLE, "Reflect", brief, Reflected, model=flow.options.model, check=check
     )
     markdown, proposals = f"{reflected.summary}\n\n", []
     for n, idea in enumerate(reflected.proposals):

@@ -9,10 +9,11 @@ from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.results import Outcome
 from buzhen_tui.engine.flow import Flow
 from buzhen_tui.engine.reports import Report
-from buzhen_tui.project.shared import slug
+from buzhen_tui.project.shared import slug, unused
 from buzhen_tui.workflows.base import Cast, Draft, Text, Workflow, about, saved, section
 
 RESEARCHER = "bz-researcher"
+FOLDER = "docs/dev/research"
 
 
 class Researched(Report, frozen=True):
@@ -27,15 +28,16 @@ async def cast(draft: Draft) -> Cast:
 
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
-    document = f"docs/dev/research/{slug(cast.text)}.md"
+    fresh = f"{FOLDER}/{unused(flow.root / FOLDER / f'{slug(cast.text)}.md').name}"
     lane = flow.lane(
         "lane",
         RESEARCHER,
         cast.text,
         model=flow.options.model,
-        document=document,
-        files=(document,),
+        document=fresh,
+        files=(fresh,),
     )
+    document = lane.document or fresh  # a resumed lane keeps the one that it has begun
 
     def check(report: Researched) -> None:
         if (

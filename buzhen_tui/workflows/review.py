@@ -52,7 +52,7 @@ async def cast(draft: Draft) -> Cast:
     wrote = lanes or [lane for lane in recent if paths.intersection(lane.claimed)]
     # Where no lane wrote it, the model that usually writes here may well have.
     authors = tuple({lane.model for lane in wrote}) or (draft.seat("bz-fixer")[1],)
-    model, independent = reviewer_for(draft.setup, REVIEWER, authors, draft.options.model)
+    model, independent = reviewer_for(draft.setup, REVIEWER, authors, draft.one_model())
     briefs = (e.journal.recall(lane.run, f"brief:{lane.id}", str) or "" for lane in lanes)
     purpose = "\n\n".join(briefs)[:8000] or "Not stated: judge it on its own terms."
     return Cast(

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from buzhen_tui.core.models import base_of
 from buzhen_tui.core.patterns import matches
 from buzhen_tui.core.records import Lane, Tier
-from buzhen_tui.core.results import Diff, FileDiff, Finding
+from buzhen_tui.core.results import Diff, FileDiff, Finding, unified
 from buzhen_tui.engine.flow import Flow, LaneFailed, together
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.engine.setup import Setup
@@ -87,7 +87,7 @@ class Review:
 
     async def of(self, flow: Flow, files: Sequence[FileDiff]) -> Reviewed:
         parts = diffs.split(files, PART_BYTES) or [()]
-        texts = [fenced(flow.e.runs.mask(flow.id, diffs.as_text(part)), "diff") for part in parts]
+        texts = [fenced(flow.e.runs.mask(flow.id, unified(part)), "diff") for part in parts]
         if self.whole and len(parts) > 1:
             names = "\n".join(f"{file.status} {file.path}" for file in files)
             texts = [f"The diff is large. Read these changed files in the tree:\n{names}"]

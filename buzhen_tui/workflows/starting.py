@@ -20,7 +20,7 @@ from buzhen_tui.engine.setup import Setup, run_flags
 from buzhen_tui.opencode.risks import project_risks
 from buzhen_tui.project import worktrees
 from buzhen_tui.workflows import orchestrator
-from buzhen_tui.workflows.base import ALONE, Cast, Draft, Workflow, cast_of
+from buzhen_tui.workflows.base import ALONE, Cast, Draft, Workflow, cast_of, first_cast
 from buzhen_tui.workflows.table import SEQUELS, WORKFLOWS
 
 AMOUNTS = ("tokens", "minutes", "run_tokens", "run_minutes", "max_cost", "parallel")
@@ -136,7 +136,7 @@ def next_run(name: str, outcome: Outcome) -> tuple[str, Options]:
 
 def sequel(e: Engine, run_id: str, name: str, outcome: Outcome) -> tuple[str, str]:
     """The run and the text for an offer that goes on within a run."""
-    cast = msgspec.json.decode(e.runs.branches(run_id)[0].text, type=Cast)
+    cast = first_cast(e, run_id)
     left = tuple(offer for offer in outcome.offers if offer.name != name)
     e.journal.remember(run_id, "outcome", replace(outcome, offers=left))
     e.board.change(run := e.board.run(run_id), results=run.results + 1)

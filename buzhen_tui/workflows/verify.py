@@ -36,7 +36,7 @@ async def cast(draft: Draft) -> Cast:
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
     lane = flow.lane(
-        "lane", EXAMINER, f"Verify: {cast.text}", model=cast.seats[0][1], mode="read", keeps=True
+        "lane", EXAMINER, f"Verify: {cast.text}", model=flow.options.model, mode="read", keeps=True
     )
     brief = (
         "State this claim exactly, and design commands that would refute it if it were false. "

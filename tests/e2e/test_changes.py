@@ -30,7 +30,7 @@ def test_diff_undo_and_commit_leave_the_users_own_work_alone(world):
     assert world.git("status", "--short", "-uno").splitlines() == [" M README.md", "A  staged.txt"]
 
 
-def test_a_review_is_on_another_model_and_its_findings_go_back_to_the_author(world):
+def test_a_review_goes_back_to_the_author_and_a_large_one_on_one_model_is_split_and_marked(world):
     world.settings(models={"standard": "mock/a", "deep": "mock/b"})
     finding = {"severity": "major", "path": "a.py", "line": 1, "text": "Off by one."}
 
@@ -51,6 +51,7 @@ def test_a_review_is_on_another_model_and_its_findings_go_back_to_the_author(wor
     assert "empty" in world.cli("review", status=2).stderr
     assert "nope" in world.cli("review", "nope..HEAD", status=2).stderr
     world.run("write it")
+    assert "one --model" in world.cli("review", "--model=mock/a", "--model=mock/b", status=2).stderr
     result = world.json("review", "L1", status=1)["result"]
     assert (result["verdict"], result["model"], result["independent"]) == (
         "NEEDS_FIXES",
@@ -62,8 +63,10 @@ def test_a_review_is_on_another_model_and_its_findings_go_back_to_the_author(wor
     assert world.wait("done")["result"]["verdict"] == "APPROVE"
     assert world.read("a.py") == "right\n"
 
-
-def test_a_large_diff_is_split_and_one_model_is_not_independent(world):
+    world.git("add", "a.py")
+    world.git("commit", "-qm", "Work")
+    world.settings()
+    world.model.calls.clear()
     for n in range(3):
         world.put(f"{n}.txt", "".join(f"file {n} line {i} {'x' * 30}\n" for i in range(1000)))
     world.put(".env", "TOKEN=planted-secret-value\n")

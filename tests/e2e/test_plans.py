@@ -1,7 +1,6 @@
 import json
 import threading
 
-import pytest
 from world import Step, done, endless, item, report, tool, until, writes
 
 APPROVE = report(verdict="APPROVE", summary="Fine.")
@@ -25,13 +24,14 @@ def cast(world, reviewer=lambda call: APPROVE, **scripts):
         return script(call) if callable(script) else script[min(call.turn, len(script) - 1)]
 
     world.scripts["*"] = pick
+    world.model.calls.clear()  # a world is costly, so one serves several stories
 
 
 def states(run):
     return [task["state"] for task in run["result"]["tasks"]]
 
 
-def test_from_a_sentence_to_a_reviewed_and_ticked_plan(world):
+def test_from_a_sentence_to_a_reviewed_and_ticked_plan_and_a_revision_keeps_ticks(world):
     tasks = [
         {"title": "One", "goal": "SCRIPT_t1", "files": ["a.txt"], "verify": "test -s a.txt"},
         {"title": "Two", "goal": "SCRIPT_t2", "files": ["b.txt"], "needs": ["T1"]},
@@ -61,8 +61,6 @@ def test_from_a_sentence_to_a_reviewed_and_ticked_plan(world):
     assert boulder["status"] == "completed"
     assert boulder["task_sessions"]["T1"]["session_id"] == run["lanes"][0]["session"]
 
-
-def test_a_revised_plan_keeps_its_ticks(world):
     plan = world.put("plan.md", "- [x] T1 Done\n- [ ] T2 Vague\n")
     cast(
         world,
@@ -98,7 +96,7 @@ def test_a_claim_of_success_is_never_ticked_while_verify_fails(world):
     until(lambda: world.read("a.txt") == "wrong\n")
 
 
-def test_a_failure_through_a_siblings_half_done_edit_is_not_retried(world):
+def test_neither_a_siblings_half_done_edit_nor_a_check_that_was_failing_costs_a_try(world):
     broken, mend = threading.Event(), threading.Event()
     sibling = [
         Step("", [world.write("b.txt", "broken\n")]),
@@ -115,8 +113,6 @@ def test_a_failure_through_a_siblings_half_done_edit_is_not_retried(world):
     assert states(world.wait("done")) == ["done", "done"]
     assert len(world.model.of("t1")) == 2
 
-
-def test_a_plain_list_runs_in_order_and_a_check_that_was_failing_is_only_reported(world):
     world.settings(check="false")
     cast(world, **{f"t{n}": writes(world, f"{n}.txt") for n in (1, 2, 3)})
     text = "\ufeff# 清单\r\n\r\n" + "".join(f"* [ ] SCRIPT_t{n}\r\n" for n in (1, 2, 3))
@@ -126,18 +122,22 @@ def test_a_plain_list_runs_in_order_and_a_check_that_was_failing_is_only_reporte
     assert (world.project / "plan.md").read_bytes() == text.replace("[ ]", "[x]").encode()
 
 
-@pytest.mark.parametrize("again", [["resume"], ["run", "--plan", "plan.md", "--no-review"]])
-def test_a_plan_that_is_killed_halfway_finishes_without_repeating_a_step(world, again):
-    def second(call):
+def test_a_plan_that_is_killed_twice_finishes_without_repeating_a_step(world):
+    def cut_off(call):
         return done() if len(call.said("user")) > 1 else endless()
 
-    cast(world, t1=writes(world, "a.txt"), t2=second, t3=writes(world, "c.txt"))
+    def kill_in(script):
+        until(lambda: world.model.of(script))
+        world.engine().kill()
+        until(lambda: not world.processes())
+
+    cast(world, t1=writes(world, "a.txt"), t2=cut_off, t3=cut_off)
     text = item(1, files="a.txt, ran", verify="echo x >> ran") + item(2, needs="T1")
     world.execute(text + item(3, needs="T2"), "--no-review", "--detach")
-    until(lambda: world.model.of("t2"))
-    world.engine().kill()
-    until(lambda: not world.processes())
-    run = world.json(*again)
+    kill_in("t2")
+    world.cli("resume", "--detach")
+    kill_in("t3")
+    run = world.json("run", "--plan", "plan.md", "--no-review")
     assert (run["id"], states(run), len(run["lanes"])) == ("R1", ["done"] * 3, 3)
     assert (len(world.model.of("t1")), world.read("ran")) == (2, "x\n")
 
@@ -201,8 +201,13 @@ def test_a_weakened_test_goes_to_a_gate_that_is_bounded(world):
     assert states(world.wait("done")) == ["done"]
 
 
-@pytest.mark.parametrize("mended", [True, False])
-def test_the_final_review_gets_one_round_of_repair(world, mended):
+def test_the_final_review_gets_one_round_of_repair(world):
+    repaired(world, mended=True)
+    (world.project / "a.txt").unlink()
+    repaired(world, mended=False)
+
+
+def repaired(world, mended):
     def reviewer(call):
         brief = call.said("user")[0]
         return (
@@ -223,6 +228,8 @@ def test_an_unapproved_verify_waits_and_bad_plans_name_their_line(world):
         item(1) + item(2, agent="observer"): "plan.md:2",
     }.items():
         assert cause in world.cli("run", "--plan", world.put("plan.md", text), status=2).stderr
+    assert "leave out" in world.cli("run", "--plan", "plan.md", "--attach", "a", status=2).stderr
+    assert "--revise" in world.cli("plan", "x", "--check", "plan.md", status=2).stderr
     assert not world.model.calls
     cast(world, t1=writes(world, "a.txt"))
     run = world.execute(item(1, verify="python -c 'print(1)'"), "--no-review", status=3)

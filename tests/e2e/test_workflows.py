@@ -1,6 +1,5 @@
 import threading
 
-import pytest
 from world import Step, done, report, until
 
 THREE = {"fast": "mock/c", "standard": "mock/b", "deep": "mock/a"}
@@ -19,6 +18,7 @@ def by_report(world, **answers):
         return answer(call) if callable(answer) else answer
 
     world.settings(models=THREE)
+    world.model.calls.clear()  # a world is costly, so one serves several stories
     world.scripts["*"] = pick
 
 
@@ -31,7 +31,7 @@ SUMMARY = report(
 )
 
 
-def test_a_council_sits_at_once_and_keeps_the_dissent(world):
+def test_a_council_sits_at_once_keeps_the_dissent_and_goes_on_while_two_remain(world):
     everyone = threading.Barrier(3, timeout=60)
 
     def opinion(call):
@@ -49,8 +49,6 @@ def test_a_council_sits_at_once_and_keeps_the_dissent(world):
     assert outcome["prose"].startswith("Bucket.") and "B wants a window" in outcome["prose"]
     assert "I say aaa" in document and "I say" not in outcome["prose"]
 
-
-def test_a_council_goes_on_while_two_seats_remain(world):
     failing = {"c"}
     by_report(
         world,
@@ -77,12 +75,11 @@ def debating(world, *rulings):
         ]
         return report(case=f"{own} is best", attacks=attacks)
 
-    by_report(
-        world, facts=report(options=["X", "Y"], facts="F"), attacks=case, decision=list(rulings)
-    )
+    framed = [report(options=options, facts="F") for options in (["X", "x"], ["X", "Y"])]
+    by_report(world, facts=framed, attacks=case, decision=list(rulings))
 
 
-def test_a_close_debate_hears_a_missing_option_and_one_rebuttal(world):
+def test_a_close_debate_hears_a_missing_option_and_a_rebuttal_and_needs_evidence(world):
     close = report(decision="winner", option="Z", close=True)
     debating(world, report(decision="missing_option", option="Z"), close)
     run = world.json("debate", "X or Y?")
@@ -94,14 +91,12 @@ def test_a_close_debate_hears_a_missing_option_and_one_rebuttal(world):
         len({line[-1] for line in text.splitlines() if "hits" in line}) == 1 for text in rebuttals
     )
 
-
-def test_a_judge_without_evidence_names_no_winner(world):
     debating(world, report(decision="missing_evidence", reasons=["No benchmark"]))
     result = world.json("debate", "X or Y?", status=1)["result"]
     assert (result["decision"], result["reasons"]) == ("missing_evidence", ["No benchmark"])
 
 
-def test_a_design_that_is_agreed_and_confirmed_becomes_a_plan(world):
+def test_a_design_that_is_agreed_becomes_a_plan_and_three_rounds_are_the_most(world):
     planned = report(title="From the design", tasks=[{"title": "Build it"}])
     by_report(world, design=report(design="Use a queue", agree=True), tasks=planned)
     world.cli("answer", world.json("design", "Jobs", status=3)["inbox"][0]["id"], "accept")
@@ -110,19 +105,22 @@ def test_a_design_that_is_agreed_and_confirmed_becomes_a_plan(world):
     world.wait("done", "R2")
     assert "Use a queue" in heard(world, "tasks")[0]
 
-
-def test_architects_who_never_agree_stop_at_three_rounds(world):
     by_report(world, design=lambda call: report(design=f"Way {call.model}", differences=["All"]))
     (asked,) = world.json("design", "Jobs", "--yes", status=3)["inbox"]
     assert len(world.model.calls) == 6
     world.cli("answer", asked["id"], "B")
-    run = world.wait("done")
+    run = world.wait("done", "R3")
     assert run["result"]["design"] == f"Way {run['lanes'][1]['model'][-1]}"
     assert not run["result"]["agreed"]
 
 
-@pytest.mark.parametrize("one_fails", [False, True])
-def test_debug_finds_the_cause_then_a_failing_test_then_the_fix(world, one_fails):
+def test_debug_finds_the_cause_then_a_failing_test_then_the_fix(world):
+    debugged(world, one_fails=False)
+    (world.project / "fixed").unlink()
+    debugged(world, one_fails=True)
+
+
+def debugged(world, one_fails):
     def cause(call):
         if one_fails and call.model == "b":
             return Step("No quota", status=401)
@@ -165,17 +163,20 @@ def test_deepwork_closes_each_phase_and_resumes_where_the_reviews_ran_out(world)
         return report(verdict="NEEDS_FIXES", summary="No.") if harsh else APPROVE
 
     phases = [{"title": name, "goal": name} for name in ("First", "Second")]
+    name = "b" * 48
+    world.put(f".bu-zhen/deepwork/{name}.md", "- [ ] P1 Other work of the same title\n")
     by_report(
-        world, phases=report(title="Big", phases=phases), tasks=plan, findings=gate, status=work
+        world, phases=report(title=name, phases=phases), tasks=plan, findings=gate, status=work
     )
-    (asked,) = world.json("deepwork", "Do much", status=3)["inbox"]
+    (asked,) = world.json("deepwork", "Do much", "--model", "mock/c", status=3)["inbox"]
     assert len(world.model.of("findings")) == 1 + 3
+    assert {call.model for call in world.model.of("tasks")} == {"c"}
     world.cli("answer", asked["id"], "fail")
     assert world.wait("failed")["result"]["phases"] == {"P1": "done", "P2": "failed"}
     strict.clear()
-    assert world.json("deepwork", "big")["result"]["phases"] == {"P1": "done", "P2": "done"}
+    assert world.json("deepwork", f"{name}-2")["result"]["phases"] == {"P1": "done", "P2": "done"}
     assert (len(world.model.of("phases")), len(world.model.of("tasks"))) == (1, 3)
-    assert world.read(".bu-zhen/deepwork/big.md").count("[x]") == 2
+    assert world.read(f".bu-zhen/deepwork/{name}-2.md").count("[x]") == 2
 
 
 def test_research_writes_its_one_document_and_cannot_report_without_it(world):
@@ -188,27 +189,23 @@ def test_research_writes_its_one_document_and_cannot_report_without_it(world):
     assert world.read(document) and not world.read("src/x.py")
     assert "not written yet" in world.told()[0] and "webfetch" in world.model.calls[0].tools
     by_report(world, sources=found)
-    assert "could not be accepted" in world.json("research", "other", status=1)["reason"]
+    assert "could not be accepted" in world.json("research", "限流 ways", status=1)["reason"]
+    assert "限流-ways-2.md is not written yet" in world.told()[0]
 
 
-@pytest.mark.parametrize(
-    ("command", "verdict"), [("test -f README.md", "established"), ("false", "limited")]
-)
-def test_a_claim_is_no_better_than_its_evidence(world, command, verdict):
-    probes = [
-        {"command": command, "shows": "It"},
-        {"command": "echo $((6 * 7))", "shows": "Output"},
-    ]
-    by_report(
-        world,
-        probes=report(claim="C", probes=probes),
-        reasons=report(verdict="established", reasons="R"),
-    )
-    assert (
-        world.json("verify", "C", status=int(verdict != "established"))["result"]["verdict"]
-        == verdict
-    )
-    assert "\n42" in heard(world, "reasons")[0]
+def test_a_claim_is_no_better_than_its_evidence_and_its_lane_falls_back_in_its_tier(world):
+    def evidence(call):
+        command = "test -f README.md" if "true claim" in call.said("user")[0] else "false"
+        probes = [{"command": text, "shows": "It"} for text in (command, "echo $((6 * 7))")]
+        return (
+            Step("No quota", status=401) if call.model == "a" else report(claim="C", probes=probes)
+        )
+
+    for claim, verdict, status in (("true claim", "established", 0), ("other", "limited", 1)):
+        by_report(world, probes=evidence, reasons=report(verdict="established", reasons="R"))
+        world.settings(models={"deep": ["mock/a", "mock/b"]})
+        assert world.json("verify", claim, status=status)["result"]["verdict"] == verdict
+        assert "\n42" in heard(world, "reasons")[0]
 
 
 def test_a_second_codemap_asks_about_the_changed_folder_and_its_parents_only(world):
@@ -244,9 +241,11 @@ def test_reflect_writes_only_what_the_user_accepts(world):
         {"kind": kind, "name": "bumper", "content": content, "evidence": ["R1", "R2"]}
         for kind, content in (("agent", agent), ("rule", "Bump last."))
     ]
-    by_report(world, proposals=report(summary="Versions.", proposals=ideas))
+    twice = report(summary="Versions.", proposals=[ideas[0]] * 2)
+    by_report(world, proposals=[twice, report(summary="Versions.", proposals=ideas)])
     (asked,) = world.json("reflect", status=3)["inbox"]
     assert "bump the version again" in heard(world, "proposals")[0]
+    assert "Two proposals are named bumper" in world.told()[0]
     assert not world.read(".bu-zhen/agents/bumper.md")
     world.cli("answer", asked["id"], "accept")
     second = until(lambda: [i for i in world.status("R3")["inbox"] if "rule" in i["text"]])

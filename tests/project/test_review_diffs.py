@@ -5,9 +5,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from buzhen_tui.core.errors import Problem
+from buzhen_tui.core.results import unified
 from buzhen_tui.project import diffs, lines
 from buzhen_tui.project.contents import Content
 from buzhen_tui.project.patches import Pair, file_diffs
+from buzhen_tui.project.weakening import weakened_tests
 
 texts = st.lists(st.sampled_from(["a\n", "b\n", "c\r\n", "\n", "@@ 中\n", "d"]), max_size=120).map(
     "".join
@@ -47,7 +49,7 @@ def test_a_patch_whole_or_split_leads_from_old_to_new(old, new, limit):
     pieces = [piece for part in parts for piece in part]
     assert applied(old, "".join(piece.patch for piece in pieces)) == new
     assert sum(piece.added for piece in pieces) == file.added
-    assert all(len(diffs.as_text(part).encode()) <= limit for part in parts)
+    assert all(len(unified(part).encode()) <= limit for part in parts)
 
 
 def test_a_large_diff_stays_small():
@@ -87,8 +89,21 @@ def test_uncommitted_work_of_every_kind(repo):
         ("moved", "renamed", 1, 1),
         ("新/x", "added", 1, 0),
     ]
-    assert "-secret" not in diffs.as_text(files)
+    assert "-secret" not in unified(files)
     assert repo.state(inside_git=True) == in_git
+
+
+def test_git_applies_a_printed_diff_and_skips_what_is_not_shown(repo, tmp_path):
+    old = {"a b": "1\n", "gone": "x\n", "same": "s\n", "near": repo.numbered(), "void": ""}
+    hidden = {".env": "K=1\n", "bin": "\0"}
+    repo.commit(old | hidden)
+    new = {"a b": "2", "新/x": "x\r\n", "kept": "s\n", "moved": repo.numbered(at3="x"), "empty": ""}
+    for path, data in (dict.fromkeys(old) | new | {".env": "", "bin": "\0\0", "b2": "\0x"}).items():
+        repo.put(path, data)
+    (tmp_path / "patch").write_text(unified(diffs.uncommitted(repo.root, repo.is_secret).files))
+    repo.git("stash", "--include-untracked")
+    repo.git("apply", tmp_path / "patch")
+    assert {path: repo.get(path) for path in repo.state()} == new | hidden
 
 
 def test_uncommitted_without_a_repository_and_without_a_commit(folder):
@@ -108,7 +123,7 @@ def test_ranges(repo):
 
     def paths(spec):
         files = diffs.of_range(repo.root, spec, repo.is_secret).files
-        assert "a-secret" not in diffs.as_text(files)
+        assert "a-secret" not in unified(files)
         return [file.path for file in files]
 
     assert paths("main..side") == paths("...side") == paths("side") == [".env", "second"]
@@ -147,7 +162,7 @@ JAVA = "@Test\nvoid works() {\n  assertEquals(1, f());\n}\n"
     ],
 )
 def test_weakening_is_named(path, text, old, new, sign):
-    [found] = diffs.weakened_tests(between({path: text}, {path: text.replace(old, new)}))
+    [found] = weakened_tests(between({path: text}, {path: text.replace(old, new)}))
     assert found.startswith(f"{path}: ") and sign in found
 
 
@@ -164,10 +179,10 @@ def test_weakening_is_named(path, text, old, new, sign):
     ],
 )
 def test_adding_moving_and_renaming_are_not_weakening(old, new):
-    assert diffs.weakened_tests(between(old, new)) == []
+    assert weakened_tests(between(old, new)) == []
 
 
 def test_a_test_file_deleted_or_renamed_out_of_sight():
-    assert diffs.weakened_tests(between({"test_a.py": PY}, {})) == ["test_a.py: 2 tests deleted"]
-    [found] = diffs.weakened_tests(between({"test_a.py": PY}, {"test_a.py.bak": PY}))
+    assert weakened_tests(between({"test_a.py": PY}, {})) == ["test_a.py: 2 tests deleted"]
+    [found] = weakened_tests(between({"test_a.py": PY}, {"test_a.py.bak": PY}))
     assert "no longer named as a test" in found

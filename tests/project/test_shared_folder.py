@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.project.shared import Shared
+from buzhen_tui.project.shared import Shared, slug
 
 
 @pytest.fixture
@@ -32,9 +32,9 @@ def test_an_audit_line_survives_a_torn_one(repo, shared):
     ("text", "name"),
     [("Rate Limiting!", "rate-limiting"), ("限流：API", "限流-api"), ("../..", "untitled")],
 )
-def test_slug(shared, text, name):
-    assert shared.slug(text) == name
-    assert len(shared.slug(text * 500).encode()) < 200
+def test_slug(text, name):
+    assert slug(text) == name
+    assert len(slug(text * 500).encode()) < 200
 
 
 def test_fresh_names_never_collide(shared):
