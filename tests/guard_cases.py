@@ -227,6 +227,7 @@ find . -name '*.key' -exec cat {} +
 find . -name '*.pem' | xargs cat
 git show HEAD:.env
 git diff --no-index /dev/null .env
+git -C src -C ~ diff --no-index /dev/null .netrc
 echo x > .env
 echo x >> sub/.env
 echo x >| x.key

@@ -114,6 +114,21 @@ class World:
     def settings(self, **values):
         self.put(self.home / ".config/buzhen/config.yaml", yaml.safe_dump(values))
 
+    def wrap(self, serve='exec "$real" "$@"', version=None):
+        """Puts a script named opencode first on PATH."""
+        asked = f"echo {version}; exit" if version else 'exec "$real" "$@"'
+        lines = ["#!/bin/sh", f"real='{opencode(self.line)}'"]
+        lines += [f'if [ "$1" = --version ]; then {asked}; fi', serve]
+        self.put(self.top / "bin/opencode", "\n".join(lines)).chmod(0o755)
+        self.env.pop("BUZHEN_OPENCODE", None)
+        self.env["PATH"] = f"{self.top / 'bin'}:{self.env['PATH']}"
+
+    def edit_relay(self, script, version=None):
+        """Runs sed on the server's copy of the relay."""
+        edit = f"""sed '{script}' "$f" > "$f.new"; mv "$f.new" "$f\""""
+        files = f"'{self.places.state}'/relay/*.js"
+        self.wrap(f'for f in {files}; do {edit}; done; exec "$real" "$@"', version)
+
     # The lines differ in their tools' names and inputs.
     def write(self, path, content="x\n"):
         return "write", {"path" if self.line == 2 else "filePath": str(path), "content": content}

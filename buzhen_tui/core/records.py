@@ -17,6 +17,7 @@ ItemKind = Literal["approval", "question", "loop", "frozen", "provider", "decisi
 
 FINISHED: tuple[State, ...] = ("done", "failed")
 ENDED: tuple[State, ...] = (*FINISHED, "stopped")
+PAUSED_AFTER = 6 * 3600  # seconds without activity
 
 
 class Limits(Struct, frozen=True, omit_defaults=True):
@@ -93,6 +94,10 @@ class Run(Record, frozen=True, kw_only=True):
     refused: tuple[str, ...] = ()
     questions: tuple[str, ...] = ()  # asked while it was unattended
     branch: str | None = None  # of its worktree, until that is landed
+
+    def paused(self, now: float) -> bool:
+        """Left unfinished so long ago that it is not swept up with today's work."""
+        return self.state not in FINISHED and now - self.updated >= PAUSED_AFTER
 
 
 class Lane(Record, frozen=True, kw_only=True):

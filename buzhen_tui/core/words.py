@@ -1,10 +1,12 @@
 """Numbers and outside text, as every screen and report shows them."""
 
 import re
+from typing import TYPE_CHECKING
 
-from buzhen_tui.core.records import State, Used
+if TYPE_CHECKING:  # a client starts the engine before it spends any time on importing msgspec
+    from buzhen_tui.core.records import State, Used
 
-GLYPHS: dict[State, str] = {
+GLYPHS: "dict[State, str]" = {
     "queued": "○",
     "running": "●",
     "waiting": "◆",
@@ -59,7 +61,7 @@ def dollars(amount: float) -> str:
     return "<$0.01" if 0 < amount < 0.005 else f"${amount:.2f}"
 
 
-def cost(used: Used) -> str:
+def cost(used: "Used") -> str:
     if not used.unpriced:
         return dollars(used.cost)
     return f"{dollars(used.cost)} + cost unknown" if used.cost else "cost unknown"

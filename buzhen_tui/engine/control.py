@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from buzhen_tui.core import ledger
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.records import ENDED, FINISHED, Clock, Lane, Limits, Run, number
+from buzhen_tui.core.records import ENDED, FINISHED, PAUSED_AFTER, Clock, Lane, Limits, Run, number
 from buzhen_tui.core.results import Options
 from buzhen_tui.engine.journal import run_of
 from buzhen_tui.engine.lanes import letter
@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 BY_USER = "stopped by you"
 CRASH = "the engine ended unexpectedly; resume to go on"
-STALE_SECONDS = 6 * 3600
 
 
 def _need_start(lane: Lane) -> None:
@@ -98,8 +97,8 @@ class Control:
 
     def crashed(self) -> list[str]:
         """The runs that a crash cut off a short while ago."""
-        fresh = time.time() - STALE_SECONDS
-        return [run.id for run in self.board.runs.values() if run.cut_off and run.updated > fresh]
+        now = time.time()
+        return [run.id for run in self.board.runs.values() if run.cut_off and not run.paused(now)]
 
     def resumable(self, row_id: str | None) -> list[str]:
         if row_id:
@@ -108,7 +107,7 @@ class Control:
         held = {x.run for x in self.board.open_lanes.values() if x.state in ("frozen", "stopped")}
         unfinished = [run for run in runs if run.state not in FINISHED or run.id in held]
         # What was left hours ago is not swept up with today's work.
-        fresh = [run for run in unfinished if run.updated > time.time() - STALE_SECONDS]
+        fresh = [run for run in unfinished if run.updated > time.time() - PAUSED_AFTER]
         return [run.id for run in fresh or unfinished[-1:]]
 
     def resume(self, row_id: str, options: Options, *, alone: bool = False) -> None:

@@ -34,6 +34,7 @@ class Host:
         self.default: str | None = None
         self.trouble: tuple[Cause, str] | None = None
         self._listed = 0.0
+        self._failure: Problem | None = None
         self._lock = asyncio.Lock()
         self._deaths: deque[float] = deque(maxlen=DEATHS)
 
@@ -61,8 +62,11 @@ class Host:
 
     async def ready(self) -> "Adapter":
         """A server whose relay has reported in."""
+        earlier = self._failure
         async with self._lock:
             if self.server is None:
+                if self._failure and self._failure is not earlier:
+                    raise self._failure  # the start that we waited for; a second would fail alike
                 await self._start()
             assert self.server
             return self.server
@@ -76,6 +80,7 @@ class Host:
         except Problem as problem:
             if server:
                 await server.close()
+            self._failure = problem
             self.report(problem)
             raise
         self.server = server

@@ -1,5 +1,6 @@
 """Which git commands an agent may run. The user alone changes a repository."""
 
+import os
 import re
 
 from buzhen_tui.guard.pieces import Arguments, Piece, Touch
@@ -49,7 +50,7 @@ class Git:
 
     @property
     def folder(self) -> str:
-        return "/".join(self._global.values("-C")) or "."
+        return os.path.join(".", *self._global.values("-C"))
 
     def shows(self) -> bool:
         given, first = self._given, [*self._given.operands, ""][0]
@@ -102,10 +103,7 @@ class Git:
             has_pattern = self.command == "grep" and not given.has("-e")
             paths = (p for p in given.operands[has_pattern:] if not re.match(r":[!^(]", p))
             touches += [Touch("read", path.rpartition(":")[2] or ".") for path in paths]
-        return [
-            Touch(t.use, t.path if t.path[:1] == "/" else f"{self.folder}/{t.path}")
-            for t in touches
-        ]
+        return [Touch(t.use, os.path.join(self.folder, t.path)) for t in touches]
 
 
 def as_git(piece: Piece) -> Git | None:

@@ -7,7 +7,6 @@ import os
 import re
 import stat
 import threading
-from pathlib import Path
 from urllib.parse import quote, unquote
 
 from buzhen_tui.guard.layout import layout
@@ -48,25 +47,14 @@ class Secrets:
         self._stamps: dict[str, tuple[int, int, int]] = {}
         self._values: set[str] = set()  # only grows: an old secret is still in the history
 
-    def files(self) -> list[Path]:
-        """The secret and protected files and folders under the root."""
-        with self._lock:
-            return [Path(p) for p in sorted(self._surveys[0].protected()) if os.path.lexists(p)]
-
     def guarded(self) -> dict[str, str]:
-        """The same in all of the scope's trees: each path, and its name within its tree."""
+        """The secret and protected paths in all of the scope's trees, each with its name there."""
         with self._lock:
             return {p: survey.name(p) for survey in self._surveys for p in survey.protected()}
 
     def ignored_output(self) -> list[str]:
         with self._lock:
             return self._surveys[0].ignored_output()
-
-    def refresh(self) -> None:
-        with self._lock:
-            for survey in self._surveys:
-                survey.sweep()
-            self._learn()
 
     def mask(self, text: str) -> str:
         with self._lock:

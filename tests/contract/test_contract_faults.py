@@ -21,14 +21,17 @@ def test_a_failing_provider_is_tried_again_and_then_its_fallback(world):
     limited = Step("slow down", status=429, headers={"Retry-After": "3"})
     world.scripts["limited"] = in_turn(limited, Step("After the wait."))
     world.scripts["cut"] = lambda c: Step("Half a", cut=True) if c.model == "a" else Step("Whole.")
+    world.scripts["stall"] = in_turn(Step("Half a", hold=threading.Event()), Step("At last."))
+    world.edit_relay("s/silence = welcome.silence/silence = welcome.silence \\/ 60/")  # 3 s
     world.start("SCRIPT_down")
     warns(world, "L1", "provider error, try")
     world.start("SCRIPT_limited")
     warns(world, "L2", "rate limited, try 2 in 3 s")
     world.start("SCRIPT_cut")
     warns(world, "L3", "stream cut short, try")
-    results = [world.wait("done", run)["result"] for run in ("R1", "R2", "R3")]
-    assert results == ["On b.", "After the wait.", "Whole."]
+    world.start("SCRIPT_stall")
+    results = [world.wait("done", run)["result"] for run in ("R1", "R2", "R3", "R4")]
+    assert results == ["On b.", "After the wait.", "Whole.", "At last."]
     models = ["".join(c.model for c in world.model.of(name)) for name in ("down", "limited", "cut")]
     assert models == ["aaab", "aa", "aaab"]
     down, cut = world.lane("L1"), world.lane("L3")

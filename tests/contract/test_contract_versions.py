@@ -8,27 +8,16 @@ import threading
 from contextlib import suppress
 
 import pytest
-from world import Step, both_lines, opencode, until
-
-
-def wrap(world, serve='exec "$real" "$@"', version=None):
-    """Puts a script named opencode first on PATH."""
-    asked = f"echo {version}; exit" if version else 'exec "$real" "$@"'
-    lines = ["#!/bin/sh", f"real='{opencode(world.line)}'"]
-    lines += [f'if [ "$1" = --version ]; then {asked}; fi', serve]
-    world.put(world.top / "bin/opencode", "\n".join(lines)).chmod(0o755)
-    world.env.pop("BUZHEN_OPENCODE", None)
-    world.env["PATH"] = f"{world.top / 'bin'}:{world.env['PATH']}"
+from world import Step, both_lines, until
 
 
 def refusal(world):
-    world.cli("status")  # an engine that `run` starts would try its server twice
     return world.cli("run", "hello", status=2).stderr
 
 
 @both_lines
 def test_a_newer_minor_version_runs_once_its_relay_has_proved_itself(world):
-    wrap(world, version=f"{world.line}.99.0")
+    world.wrap(version=f"{world.line}.99.0")
     assert world.run("hello", "--tokens", 100, status=3)["state"] == "frozen"
     assert world.model.calls == []
     assert world.json("resume", "--tokens", 9000)["result"] == "done"
@@ -37,7 +26,7 @@ def test_a_newer_minor_version_runs_once_its_relay_has_proved_itself(world):
 
 @both_lines
 def test_a_version_that_drops_the_relay_is_refused(world):
-    wrap(world, 'unset OPENCODE_CONFIG_CONTENT; exec "$real" "$@"', f"{world.line}.99.0")
+    world.wrap('unset OPENCODE_CONFIG_CONTENT; exec "$real" "$@"', f"{world.line}.99.0")
     assert "relay did not load" in refusal(world)
     assert world.model.calls == []
     until(lambda: not world.find("serve"), "the ungated server to end")
@@ -46,16 +35,14 @@ def test_a_version_that_drops_the_relay_is_refused(world):
 @both_lines
 def test_a_version_that_loads_the_relay_but_does_not_ask_it_is_refused(world):
     deafen = 's/"chat.params"/"gone"/; s/ask("request", { session, model, kind/({ kind/'
-    relays = f"'{world.places.state}'/relay/*.js"
-    edit = f"""for f in {relays}; do sed '{deafen}' "$f" > "$f.new"; mv "$f.new" "$f"; done"""
-    wrap(world, f'{edit}; exec "$real" "$@"', f"{world.line}.99.0")
+    world.edit_relay(deafen, f"{world.line}.99.0")
     assert "not asked before a test request" in refusal(world)
-    assert {text for call in world.model.calls for text in call.said("user")} == {"Say one word."}
+    assert [call.said("user") for call in world.model.calls] == [["Say one word."]]
 
 
 @pytest.mark.parametrize("version", ["3.0.0", "1.2.0", "local"])
 def test_an_unknown_version_is_refused(world, version):
-    wrap(world, version=version)
+    world.wrap(version=version)
     said = world.cli("run", "hello", status=2).stderr
     assert version in said and "2.x from" in said and "1.x from" in said
     assert not world.find("serve")
@@ -90,7 +77,7 @@ def test_nothing_is_lost_or_counted_twice_when_the_event_stream_drops(world, req
     threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
     request.addfinalizer(proxy.shutdown)
     ours = f"http://127.0.0.1:{proxy.server_address[1]}"
-    wrap(world, f'"$real" "$@" | {{ head -n 1 > "{proxy.address}"; echo {ours}; cat; }}')
+    world.wrap(f'"$real" "$@" | {{ head -n 1 > "{proxy.address}"; echo {ours}; cat; }}')
     world.scripts["*"] = [
         Step("One.", [world.write("a.txt")], usage=(1000, 300, 800, 200)),
         Step("Two.", [world.write("b.txt")], usage=(1100, 50), hold=(hold := threading.Event())),

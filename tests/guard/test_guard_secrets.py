@@ -10,7 +10,7 @@ from buzhen_tui.guard.secrets import MASK, Secrets
 
 
 def names(world, secrets):
-    return {str(path.relative_to(world.project)) for path in secrets.files()}
+    return {name for path, name in secrets.guarded().items() if os.path.lexists(path)}
 
 
 def test_files(world):
@@ -39,12 +39,20 @@ def test_changes_are_noticed_at_once(world):
     assert names(world, secrets) & {"src/new/a.key", ".env.local"} == {"src/new/a.key"}
 
 
+def test_a_file_that_becomes_a_folder_is_searched(world):
+    secrets = Secrets(world.scope())
+    assert "README.md/.env" not in names(world, secrets)
+    world.path("README.md").unlink()
+    world.write("README.md/.env", "")
+    assert "README.md/.env" in names(world, secrets)
+
+
 def test_a_large_tree_is_not_walked_each_time(world, monkeypatch):
     for number in range(survey.SMALL):
         world.write(f"many/{number}/a.py", "")
     monkeypatch.setattr(survey, "STALE_SECONDS", 1000)
     secrets = Secrets(world.scope())
-    secrets.refresh()
+    assert "sub/.env" in names(world, secrets)
     world.write(".env.new", "")
     world.write("many/7/.env", "")
     world.path("sub/.env").unlink()
@@ -99,7 +107,7 @@ def test_keys_are_masked_on_disk_or_not(still):
 
 def test_a_worktree_masks_the_main_checkouts_values(world):
     secrets = Secrets(world.scope(root=world.home / "tree"))
-    assert (secrets.files(), secrets.mask(cases.SECRETS[".env"])) == ([], MASK)
+    assert secrets.mask(cases.SECRETS[".env"]) == MASK
 
 
 def test_an_env_file_that_is_a_pipe_is_not_opened(world):
