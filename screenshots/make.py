@@ -22,7 +22,7 @@ class Camera(Window):
         self.sees(*signs)
         settled = time.monotonic() + 0.4
         self.until(lambda: time.monotonic() > settled)
-        for private in str(HERE.parent), f"{Path.home()}/":
+        for private in str(HERE.parent), f"{Path.home()}/", "buzhen-demo-":
             assert private not in self.screen, f"{name} shows {private}"
         rows = (self.emulator.row(y) for y in range(self.size[1]))
         picture.save(rows, HERE / f"{name}.png")

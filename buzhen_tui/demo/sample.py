@@ -81,3 +81,13 @@ class Load(unittest.TestCase):
         bucket = Bucket(BURST, 0)
         self.assertEqual(sum(bucket.take() for _ in range(1000)), BURST)
 """
+
+SLASH_TEST = """import unittest
+
+from shop.app import handle
+
+
+class Slash(unittest.TestCase):
+    def test_a_last_slash_is_ignored(self):
+        self.assertEqual(handle("a", "/orders/")[0], 200)
+"""

@@ -13,7 +13,7 @@ from typing import Any
 
 from buzhen_tui.api import launch
 from buzhen_tui.api.locate import locate
-from buzhen_tui.demo import play, sample
+from buzhen_tui.demo import opening, play, sample
 from buzhen_tui.demo.model import OFFLINE, Model
 
 KEPT = (
@@ -83,7 +83,8 @@ def stage() -> Iterator[Path]:
     """Yields the project, with its first task under way. Meanwhile this process has that home."""
     model, outside = Model({"*": play.reply}), dict(os.environ)
     with tempfile.TemporaryDirectory(prefix="buzhen-demo-", ignore_cleanup_errors=True) as folder:
-        home, project = Path(folder).resolve() / "home", Path(folder).resolve() / "shop-api"
+        home = Path(folder).resolve()
+        project = home / "shop-api"  # so that opencode's TUI shows it as ~/shop-api
         project.mkdir()
         env = _environment(home)
         os.environ.clear()
@@ -91,12 +92,12 @@ def stage() -> Iterator[Path]:
         try:
             _furnish(home, project, model)
             launch.reach(locate(project), warm=True).close()
-            opening = _command(project, "run", play.OPENING, "--detach")
+            starting = _command(project, "run", opening.TASK, "--detach")
             try:
                 yield project
             finally:
                 with suppress(subprocess.TimeoutExpired):
-                    opening.wait(10)
+                    starting.wait(10)
                 _command(project, "shutdown").wait()
                 shutil.rmtree(locate(project).sockets, ignore_errors=True)
         finally:
