@@ -62,9 +62,9 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action(
             "open", "enter", "open", "Enter the pane; open a run or finding", "look.enter", "row", 8
         ),
-        Action("next_tab", "right,l", "tab", "Next tab", "look.next_tab", "row"),
-        Action("previous_tab", "left,h", "tab", "Previous tab", "look.previous_tab", "row"),
-        Action("focus", "tab", "focus", "Switch between board and detail", "look.focus", "row"),
+        Action("next_tab", "right,l", "tab", "Next tab", "move.next_tab", "row"),
+        Action("previous_tab", "left,h", "tab", "Previous tab", "move.previous_tab", "row"),
+        Action("focus", "tab", "focus", "Switch between board and detail", "move.focus", "row"),
         Action("grid", "v", "grid", "Grid of the live lanes", "look.grid", footer=17),
         Action("zoom", "z", "zoom", "Zoom the detail, then the board", "look.zoom", "row", 19),
         Action("timeline", "t", "timeline", "The run's timeline", "look.timeline", "row"),
@@ -73,26 +73,26 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("theme", "T", "theme", "Switch between dark and light", "look.theme"),
     ),
     "Move": (
-        Action("down", "down,j", "down", "Down", "look.down"),
-        Action("up", "up,k", "up", "Up", "look.up"),
+        Action("down", "down,j", "down", "Down", "move.down"),
+        Action("up", "up,k", "up", "Up", "move.up"),
         Action(
-            "page_down", "pagedown,ctrl+d", "page down", "Scroll the detail down", "look.page_down"
+            "page_down", "pagedown,ctrl+d", "page down", "Scroll the detail down", "move.page_down"
         ),
-        Action("page_up", "pageup,ctrl+u", "page up", "Scroll the detail up", "look.page_up"),
-        Action("first", "home", "first", "To the top", "look.first"),
-        Action("last", "end", "last", "To the end", "look.last"),
-        Action("next_stop", "]", "next", "Next file or finding", "look.next_stop"),
-        Action("previous_stop", "[", "previous", "Previous file or finding", "look.previous_stop"),
+        Action("page_up", "pageup,ctrl+u", "page up", "Scroll the detail up", "move.page_up"),
+        Action("first", "home", "first", "To the top", "move.first"),
+        Action("last", "end", "last", "To the end", "move.last"),
+        Action("next_stop", "]", "next", "Next file or finding", "move.next_stop"),
+        Action("previous_stop", "[", "previous", "Previous file or finding", "move.previous_stop"),
         Action(
-            "jump", "1,2,3,4,5,6,7,8,9", "jump", "Jump to the lane with that digit", "look.jump"
+            "jump", "1,2,3,4,5,6,7,8,9", "jump", "Jump to the lane with that digit", "move.jump"
         ),
-        Action("fold", "space", "fold", "Fold or unfold the run", "look.fold", "row"),
-        Action("filter", "/", "filter", "Filter the board", "look.filter_board"),
+        Action("fold", "space", "fold", "Fold or unfold the run", "move.fold", "row"),
+        Action("filter", "/", "filter", "Filter the board", "move.filter_board"),
         Action("back", "escape", "back", "Back one level", "look.back"),
     ),
     "In a pane": (
         Action("leave_pane", "ctrl+],f12", "leave", "Leave the pane", "look.back", "pane"),
-        Action("panic", "f9", "stop all", "Stop everything, from a dialog too", "steer.stop_all"),
+        Action("panic", "f9", "stop all", "Stop everything, even while typing", "steer.stop_all"),
     ),
     "Cockpit": (
         Action("help", "?,f1", "help", "Help", "ask.show_help", footer=99),

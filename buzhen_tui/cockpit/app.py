@@ -23,6 +23,7 @@ from buzhen_tui.cockpit.deck import Deck
 from buzhen_tui.cockpit.keyboard import Keyboard, Typed
 from buzhen_tui.cockpit.link import Connect, Link
 from buzhen_tui.cockpit.mirror import Mirror
+from buzhen_tui.cockpit.standby import Standby
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
@@ -43,7 +44,8 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         colourless = "NO_COLOR" in os.environ
         super().__init__(ansi_color=colourless or None)
         self.places, self.demo = places, demo
-        self.link = Link(connect)
+        self.standby = Standby(places, connect)
+        self.link = Link(self.standby.connect)
         self.known = Mirror(places.project.name)
         self.keymap = Keymap({})
         self.looks = Looks({}, panes=False, theme=None, first_start=False)
@@ -92,7 +94,7 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
     def heard(self, update: Update) -> None:
         cause = self.known.health.cause
         urgent = self.known.take(update)
-        self.deck.hear(update)
+        self.deck.tails.take(update.entries)
         if update.notices:
             signals.announce(self, update.notices)
         if self.known.health.cause != cause:
@@ -102,7 +104,12 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
         self._repaint_in(self._painted + (_URGENT if urgent else _CALM) - self._now())
 
     def lost(self, why: str) -> None:
-        self.outage = f"{why} Nothing runs without it. Starting it again; log: {self.places.log}"
+        if self.informed and not self.outage and self.standby.begin():
+            leave = self.keymap.first("quit")
+            self.outage = f"The engine was shut down. {leave} quits; any other key starts it again."
+        else:
+            log = self.places.log
+            self.outage = f"{why} Nothing runs without it. Starting it again; log: {log}"
         self.repaint()
 
     def repaint(self) -> None:
@@ -196,7 +203,9 @@ class Cockpit(App[Literal["demo"]], inherit_bindings=False):
             self._due = asyncio.get_running_loop().call_later(seconds, self.call_next, self.repaint)
 
     def _mix_inks(self) -> None:
-        self.console.push_theme(themes.inks(self.current_theme, self.get_css_variables()))
+        true_colour = self.console.color_system == "truecolor"
+        inks = themes.inks(self.current_theme, self.get_css_variables(), true_colour=true_colour)
+        self.console.push_theme(inks)
 
     def _restyle(self) -> None:
         self.console.pop_theme()

@@ -10,7 +10,7 @@ from textual.strip import Strip
 
 from buzhen_tui.cockpit import mirror, paint, rows
 from buzhen_tui.cockpit.mirror import Mirror
-from buzhen_tui.core.records import Lane, Run, number
+from buzhen_tui.core.records import FINISHED, Lane, Run, number
 
 
 class Slot(NamedTuple):
@@ -56,7 +56,7 @@ class Board(ScrollView, can_focus=False):
             self.select(order[max(0, min(len(order) - 1, order.index(self.selected) + by))])
 
     def fold_ended(self, but: str | None) -> None:
-        ended = (run.id for run in self.known.runs.values() if run.state in ("done", "failed"))
+        ended = (run.id for run in self.known.runs.values() if run.state in FINISHED)
         self.folded |= set(ended) - {but}
 
     def sync(self) -> None:
@@ -157,6 +157,9 @@ class Board(ScrollView, can_focus=False):
     def _reveal(self) -> None:
         ys = [y for y, slot in enumerate(self.slots) if slot.id == self.selected]
         if ys:
-            top = max(0, ys[0] - 1)
-            region = Region(0, top, 1, ys[-1] - top + 1)
+            top, below = max(0, ys[0] - 1), 1
+            if self.selected in self.known.runs and self.selected not in self.folded:
+                below = len(self.known.lanes_of(self.selected))
+            height = min(ys[-1] + below - top + 1, max(self.size.height, ys[-1] - top + 1))
+            region = Region(0, top, 1, height)
             self.scroll_to_region(region, animate=False, immediate=True, x_axis=False)

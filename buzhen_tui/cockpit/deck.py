@@ -1,21 +1,18 @@
 """The main screen: header, board, detail or grid, and footer."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Literal
 
-from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.screen import Screen
 
-from buzhen_tui.api.messages import Follow, Transcript, Update
-from buzhen_tui.cockpit import bars, mirror, rows, situation
-from buzhen_tui.cockpit.actions import ACTIONS, Action
+from buzhen_tui.cockpit import chrome
+from buzhen_tui.cockpit.actions import Action
 from buzhen_tui.cockpit.bars import Bar
 from buzhen_tui.cockpit.board import Board
 from buzhen_tui.cockpit.detail import Detail
-from buzhen_tui.cockpit.paint import block, fit, line
-from buzhen_tui.cockpit.transcripts import Tail
-from buzhen_tui.core.errors import Problem
+from buzhen_tui.cockpit.transcripts import Tails
 from buzhen_tui.core.records import Lane, Run, number
 
 if TYPE_CHECKING:
@@ -42,16 +39,12 @@ class Deck(Screen[None], inherit_bindings=False):
         self.entered: Terminal | None = None  # the pane that gets the keys
         self.filtering = False
         self.news = ""  # in the footer, for a moment
-        self.tails: dict[str, Tail] = {}
+        self.tails = Tails(cockpit)
         self.awaited: str | None = None  # a run that the user started, to select when it shows
         self._through_lead = False  # select the lane that speaks for it instead
-        self._empty = Bar(self._draw_empty, "empty")
-        self._bars = [
-            Bar(self._draw_header, "header"),
-            Bar(self._draw_banner, "banner"),
-            Bar(self._draw_heading),
-            Bar(self._draw_footer, "footer"),
-        ]
+        self._empty = Bar(partial(chrome.empty, cockpit), "empty")
+        drawn = chrome.header, chrome.banner, chrome.heading, chrome.footer
+        self._bars = [Bar(partial(draw, cockpit), draw.__name__) for draw in drawn]
 
     @property
     def row(self) -> Lane | Run | None:
@@ -66,6 +59,15 @@ class Deck(Screen[None], inherit_bindings=False):
         """The selected lane, or the one that speaks for the selected run."""
         row = self.row
         return self.known.lanes.get(row.lead or "") if isinstance(row, Run) else row
+
+    @property
+    def author(self) -> Lane | Run | None:
+        """Whose changes are meant: a lead that only delegated stands for its run."""
+        row, run = self.row, self.run
+        if isinstance(row, Lane) and run and run.lead == row.id and not row.claimed:
+            delegated = any(lane.parent == row.id for lane in self.known.lanes_of(run.id))
+            return run if delegated else row
+        return row
 
     def compose(self) -> ComposeResult:
         *above, footer = self._bars
@@ -89,16 +91,11 @@ class Deck(Screen[None], inherit_bindings=False):
         self.cockpit.repaint()
 
     def connected(self, first: bool) -> None:
-        self.tails = {}
+        self.tails.by_lane = {}
         if self.pool:
             self.pool.drop_all()  # their server ended with the engine
         if first:
             self.board.fold_ended(but=max(self.known.runs, key=number, default=None))
-
-    def hear(self, update: Update) -> None:
-        for lane, entry in update.entries:
-            if tail := self.tails.get(lane):
-                tail.take(entry)
 
     def go_to(self, run: str, *, through_lead: bool = False) -> None:
         self._through_lead = through_lead
@@ -138,7 +135,7 @@ class Deck(Screen[None], inherit_bindings=False):
         watched = self.detail.sync(row if self.detail.display else None)
         if self.grid:
             watched += self.grid.sync(shown=bool(row) and self.mode == "grid")
-        self._follow(watched)
+        self.tails.follow(watched)
         for bar in (*self._bars, self._empty):
             bar.sync()
 
@@ -156,22 +153,6 @@ class Deck(Screen[None], inherit_bindings=False):
             if lead or not self._through_lead:
                 self.awaited = None
 
-    def _follow(self, lanes: list[str]) -> None:
-        if set(lanes) == self.tails.keys() or self.cockpit.outage:
-            return
-        fresh = [lane for lane in lanes if lane not in self.tails]
-        self.tails = {lane: self.tails.get(lane) or Tail() for lane in lanes}
-        self.cockpit.attempt(self.cockpit.link.ask(Follow(tuple(self.tails))))
-        for lane in fresh:
-            self.cockpit.attempt(self._load(lane, self.tails[lane]))
-
-    async def _load(self, lane: str, tail: Tail) -> None:
-        try:
-            tail.load(await self.cockpit.link.ask(Transcript(lane)))
-        except Problem as problem:
-            tail.problem = str(problem)
-            tail.load(())
-
     def _type_filter(self, event: events.Event) -> None:
         if isinstance(event, events.Paste):
             self.board.filter += " ".join(event.text[:200].split())
@@ -182,49 +163,7 @@ class Deck(Screen[None], inherit_bindings=False):
                 self.board.filter = self.board.filter[:-1]
             elif event.key in ("up", "down"):
                 self.board.move(1 if event.key == "down" else -1)
-            elif event.key in ("enter", "escape"):
+            elif event.key in ("enter", "escape", "ctrl+c"):
                 self.filtering = False
                 self.board.filter *= event.key == "enter"
         self.cockpit.repaint()
-
-    def _draw_header(self, width: int) -> list[Text]:
-        lines = [bars.project_line(self.known, self.cockpit.demo, width)]
-        if self.run:
-            lines.append(bars.run_line(self.run, self.known, width, mirror.now()))
-        return lines
-
-    def _draw_banner(self, width: int) -> list[Text]:
-        trouble = self.cockpit.outage or self.known.health.trouble
-        if not trouble:
-            return []
-        wrapped = block(f"⚠ {trouble}").wrap(self.app.console, max(width - 2, 8))
-        return [line(" ", text, style="bad") for text in wrapped][:5]
-
-    def _draw_heading(self, width: int) -> list[Text]:
-        roomy = self.board.display and self.size.height >= 30
-        return [rows.heading(self.board.columns)] if roomy else []
-
-    def _draw_footer(self, width: int) -> list[Text]:
-        typed = line(" ", ("/", "lively.bold"), self.board.filter)
-        if self.filtering:
-            keys = [("Enter", "keep", ""), ("Esc", "clear", "")]
-            return [line(typed, ("█", "lively"), "  ", bars.hints(keys, width))]
-        start = line(typed, " ") if self.board.filter else line()
-        if self.news:
-            start = line(start, line(f" {self.news} ", style="chosen"))
-        return [line(start, bars.hints(situation.footer(self.cockpit), width - start.cell_len))]
-
-    def _draw_empty(self, width: int) -> list[Text]:
-        if self.row:
-            return []
-        if self.board.filter:
-            return [line(), line("  No lane fits the filter. ", ("Esc clears it.", "muted"))]
-        if not self.cockpit.informed:
-            return [line(), line(("  Reaching the engine…", "muted"))]
-        lines = [line(("No lanes yet.", "bold")), line()]
-        for name in ("new", "plan", "review", "council", "workflows", "help"):
-            key = fit((self.cockpit.keymap.first(name), "lively.bold"), 4)
-            lines.append(bars.clickable(line(key, ACTIONS[name].help), name))
-        margin = " " * max(0, (width - max(text.cell_len for text in lines)) // 2)
-        above = [line()] * max(0, (self.size.height - len(lines)) // 2 - 3)
-        return [*above, *(line(margin, text) for text in lines)]

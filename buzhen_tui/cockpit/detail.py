@@ -12,12 +12,12 @@ from buzhen_tui.cockpit import mirror, rows
 from buzhen_tui.cockpit.bars import Bar
 from buzhen_tui.cockpit.paint import Part, fit, glyph, joined, line, role
 from buzhen_tui.core import words
-from buzhen_tui.core.records import Lane, Run
+from buzhen_tui.core.records import FINISHED, Lane, Run
 from buzhen_tui.core.results import Offer
 
 if TYPE_CHECKING:
     from buzhen_tui.cockpit.app import Cockpit
-    from buzhen_tui.cockpit.views.sheet import Place, View
+    from buzhen_tui.cockpit.views.view import Place, View
 
 _VIEWS = {
     "Transcript": "views.transcript.TranscriptView",
@@ -56,7 +56,7 @@ class Detail(Vertical):
         tabs, row = self.tabs, self.row
         if (wanted := self._wanted.get(type(row))) in tabs:
             return wanted
-        if isinstance(row, Run) and not row.results and row.state not in ("done", "failed"):
+        if isinstance(row, Run) and not row.results and row.state not in FINISHED:
             return "Plan" if "Plan" in tabs else "Timeline"
         return tabs[0]
 
@@ -114,7 +114,8 @@ class Detail(Vertical):
             view.display = tab in shown
             view.set_class(tab in shown[1:], "second")
             view.active = self.cockpit.deck.inside and tab == self.tab
-            view.sync(row if tab in shown else None)
+            about = self.cockpit.deck.author if tab == "Diff" else row
+            view.sync(about if tab in shown else None)
         self._title.sync()
         return [row.id] if row and "Transcript" in shown else []
 
@@ -129,7 +130,8 @@ class Detail(Vertical):
             spare = self.tab == "Plan" and len(self.known.jobs[row.id]) + 2 < self.size.height // 2
             return ["Timeline"] * spare
         if isinstance(row, Lane):
-            return ["Diff"] if row.claimed and self.tab in ("Transcript", "Brief") else []
+            wrote = self.known.wrote(self.cockpit.deck.author)
+            return ["Diff"] if wrote and self.tab in ("Transcript", "Brief") else []
         narrow = self.tab == "Plan" or (self.tab == "Result" and not self._make("Result").wide)
         return ["Timeline"] if narrow else []
 
@@ -171,22 +173,23 @@ class Detail(Vertical):
         leave, panic = " or ".join(keymap.every("leave_pane")), keymap.first("panic")
         return line((leave, "lively.bold"), " leave  ", (panic, "lively.bold"), " stop all")
 
+    def _run_facts(self, row: Run, width: int) -> list[Text]:
+        refused = f"refused: {', '.join(row.refused[:5])}" if row.refused else ""
+        asked = f"asked meanwhile: {' '.join(row.questions[:5])}" if row.questions else ""
+        said = joined([rows.run_status(row, mirror.now()), (refused, "warn"), (asked, "warn")])
+        return self._wrap(said, width) if said.plain != row.state else []
+
     def _facts(self, row: Lane | Run, width: int) -> list[Text]:
         """What a row of the board has no room for."""
+        if isinstance(row, Run):
+            return self._run_facts(row, width)
         used = row.used
         spent = f"{words.plural(used.steps, 'request')}, {words.count(used.billed)} billed"
         figures: list[Part] = [(spent, "muted"), (words.cost(used), "muted")] if used.steps else []
-        if isinstance(row, Run):
-            refused = f"refused: {', '.join(row.refused[:5])}" if row.refused else ""
-            asked = f"asked meanwhile: {' '.join(row.questions[:5])}" if row.questions else ""
-            said = joined([rows.run_status(row, mirror.now()), (refused, "warn"), (asked, "warn")])
-            return self._wrap(said, width) if said.plain != row.state else []
         files = f"✎ {', '.join(row.claimed[:20])}" if row.claimed else ""
         reserved = f"files {', '.join(row.files[:20])}" if row.files else ""
-        facts = fit(
-            joined([(row.note or "", "warn"), row.title, *figures, (files or reserved, "muted")]),
-            width,
-        )
+        first: list[Part] = [(row.note or "", "warn"), (row.title, "bold")]
+        facts = fit(joined([*first, *figures, (files or reserved, "muted")]), width)
         return [facts, *(self._wrap(rows.status(row), width) if row.reason or row.warning else [])]
 
     def _wrap(self, text: Text, width: int) -> list[Text]:

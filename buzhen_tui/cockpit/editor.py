@@ -42,4 +42,6 @@ def edit_text(app: "Cockpit", text: str) -> str:
         path = Path(folder, "task.md")
         path.write_text(text, encoding="utf-8")
         edit_file(app, path)
+        if not path.is_file():
+            raise Problem("Your editor removed the file, so the text stays as it was.")
         return path.read_text(encoding="utf-8-sig", errors="replace").rstrip("\n")

@@ -108,6 +108,7 @@ class Grid(Container):
                     pool.open(lane.id, keep=[other.id for other in lanes])
         for at, tile in enumerate(self._tiles):
             held = lanes[at] if at < len(lanes) else None
+            tile.styles.column_span = 1 + (-len(lanes) % self.across if at == len(lanes) - 1 else 0)
             tile.sync(held, bool(held and held.id in pool.terminals), page)
         return [lane.id for lane in lanes if lane.id not in pool.terminals]
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from textual import events
 from textual.app import App
+from textual.message import Message
 
 if TYPE_CHECKING:
     from buzhen_tui.cockpit.app import Cockpit
@@ -29,11 +30,11 @@ class Keyboard:
         self.pressed = ""  # the key of the action under way
         self._free = asyncio.Event()
         self._free.set()
+        self._held_since = 0.0
 
     async def take(self, event: Typed) -> None:
-        panic = self.cockpit.keymap.keys("panic")
-        if isinstance(event, events.Key) and event.key in panic and not event.is_printable:
-            await self.cockpit.action_act("panic")  # it waits behind nothing
+        if isinstance(event, events.Key) and self._cannot_wait(event):
+            await self.cockpit.action_act("stop_all")
         else:
             self.waiting.put_nowait(event)
 
@@ -49,16 +50,31 @@ class Keyboard:
     async def holding(self, reply: Awaitable[T]) -> T:
         """Keeps what is typed for the dialog that this reply will open."""
         self._free.clear()
+        self._held_since = Message().time  # by the clock that keys are stamped with
         try:
             return await reply
         finally:
             self._free.set()
 
+    def _cannot_wait(self, key: events.Key) -> bool:
+        """A letter is text only for a dialog that is there, or in the burst that asked for one."""
+        keymap = self.cockpit.keymap
+        if key.key in keymap.keys("panic") and not key.is_printable:
+            return True
+        held = not self._free.is_set() and key.time > self._held_since
+        return held and key.key in keymap.keys("stop_all")
+
     async def _route(self, event: Typed) -> None:
         app, action = self.cockpit, None
         if isinstance(event, events.Key):
             self.pressed, action = event.key, app.keymap.actions.get(event.key)
+        if not (action and action.name == "quit" and not app.dialogs):
+            app.standby.end()
         if app.dialogs:
+            await app.dialogs[-1].up.wait()
+        if app.dialogs and action and action.name == "stop_all" and not app.dialogs[-1].typing:
+            await app.action_act(action.name)
+        elif app.dialogs:
             await self._give_to_dialog(event)
         elif app.deck.takes(event, action):
             pass

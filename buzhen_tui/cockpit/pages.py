@@ -31,16 +31,15 @@ keys:
 
 
 def keys(keymap: Keymap, columns: int) -> RenderableType:
-    groups = []
+    stacks: list[list[Text]] = [[] for _ in range(columns)]
     for title, actions in GROUPS.items():
         rows = [line((title, "bold"))]
         for action in actions:
             said = " ".join(keymap.every(action.name)[:2]) or keymap.first(action.name)
             rows.append(line(" ", fit((said, "lively.bold"), 13), action.help))
-        groups.append(Text("\n").join([*rows, line()]))
+        min(stacks, key=len).extend([*rows, line()])
     table = Table.grid(padding=(0, 2), expand=True)
-    half = -(-len(groups) // columns)
-    table.add_row(*(Group(*groups[at : at + half]) for at in range(0, len(groups), half)))
+    table.add_row(*(Text("\n").join(stack) for stack in stacks))
     states = [(f"{sign} {state}", INKS[state]) for state, sign in words.GLYPHS.items()]
     return Group(table, Text("\n").join([joined([*states], "  "), block(_SIGNS, "muted")]))
 

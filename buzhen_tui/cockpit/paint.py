@@ -36,7 +36,14 @@ def line(*parts: Part, style: str = "") -> Text:
 
 def block(text: str, style: str = "") -> Text:
     """Any number of lines, to be wrapped."""
-    return Text(words.plain(text).expandtabs(4), style, overflow="fold")
+    said = Text(words.plain(text).expandtabs(4), overflow="fold")
+    said.stylize(style)  # as a span: Textual's widgets drop a whole text's named style
+    return said
+
+
+def pasted(text: str) -> str:
+    """Terminals paste a line break as a carriage return."""
+    return words.plain(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 def joined(parts: list[Part], between: Part = (" · ", "faint")) -> Text:
@@ -67,6 +74,10 @@ def bar(share: float, width: int, ink: str) -> Text:
     halves = 2 * width if share >= 1 else min(2 * width - 1, round(share * 2 * width))
     filled = "━" * (halves // 2) + "╸" * (halves % 2 if halves else share > 0)
     return line((filled, ink), ("─" * (width - len(filled)), "faint"))
+
+
+def needing(items: int) -> str:
+    return f"{words.GLYPHS['waiting']} {items} need{'s' * (items == 1)} you"
 
 
 def role(agent: str) -> str:

@@ -113,16 +113,18 @@ def status_row(lane: Lane, shape: Columns) -> Text:
 
 
 def run_row(run: Run, mirror: Mirror, mark: Part, folded: bool, shape: Columns, now: float) -> Text:
-    hidden = f"+{words.plural(len(mirror.lanes_of(run.id)), 'lane')}" * folded
+    lanes = len(mirror.lanes_of(run.id))
+    hidden = f"+{words.plural(lanes, 'lane') if shape.width >= 100 else lanes}" * folded, "muted"
     kind = run.kind or run.workflow * (run.workflow not in ("task", "execute"))
-    tags: list[Part] = [mirror.progress(run.id), (kind, "brand"), (hidden, "muted")]
+    tags: list[Part] = [mirror.progress(run.id), (kind, "brand")]
     start = line(mark, " ", glyph(run.state), " ", (run.id, "bold"), " ", (run.title, "bold"))
     said, room = run_status(run, now), shape.width - shape.gauges - shape.status
     if shape.status:
-        said = joined([*tags[:2], said, tags[2]])
-    elif tail := joined(tags):
-        start.truncate(max(room // 2 + 2, room - tail.cell_len - 2), overflow="ellipsis")
-        start = line(start, " ", tail)
+        # The end is what gets cut, so a reason goes first.
+        said = joined([said, *tags, hidden] if run.reason else [*tags, said, hidden])
+    elif tail := joined([*tags, hidden]):
+        start.truncate(max(room // 2, room - tail.cell_len - 4), overflow="ellipsis")
+        start = joined([start, tail])
     if not shape.status and paused(run, now):
         return line(_cell(start, room), fit(said, shape.gauges))
     return line(_cell(start, room), _figures(run, run, shape, now), fit(said, shape.status))

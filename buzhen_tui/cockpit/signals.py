@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
+from buzhen_tui.cockpit.paint import needing
 from buzhen_tui.core import words
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def entitle(app: "Cockpit") -> None:
     running = sum(lane.state == "running" for lane in known.lanes.values())
     latest = max(known.runs.values(), key=lambda run: run.updated, default=None)
     if waiting := len(known.items):
-        news = f"◆ {waiting} need{'s' * (waiting == 1)} you · "
+        news = f"{needing(waiting)} · "
     elif running:
         news = f"● {running} running · "
     else:

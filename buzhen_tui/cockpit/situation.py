@@ -45,8 +45,9 @@ def footer(app: "Cockpit") -> list[tuple[str, str, str]]:
 
 def _likely(app: "Cockpit", name: str) -> bool:
     """Some keys always work, but earn a place in the footer only at times."""
-    row = app.deck.row
-    changed = app.known.wrote(row)
+    row, view = app.deck.row, app.deck.detail.view
+    has_stops = bool(view and view.stops)
+    changed = app.known.wrote(app.deck.author)
     return {
         "stop": bool(row and row.state not in ENDED),
         "go": bool(row and row.state in ("frozen", "stopped", "failed"))
@@ -56,7 +57,7 @@ def _likely(app: "Cockpit", name: str) -> bool:
         "undo": changed,
         "commit": changed,
         "grid": bool(row),
-        "open": not app.deck.inside or app.deck.detail.tab == "Result",
+        "open": not app.deck.inside or (app.deck.detail.tab == "Result" and has_stops),
     }.get(name, True)
 
 

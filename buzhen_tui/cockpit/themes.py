@@ -24,9 +24,9 @@ LIGHT = Theme(
     primary="#1d5cbf",
     secondary="#0a7187",
     accent="#bd3a27",
-    success="#1d7236",
+    success="#1a762c",
     warning="#925c00",
-    error="#bf2336",
+    error="#bf232c",
     foreground="#262626",
     background="#fafafa",
     surface="#eeeeee",
@@ -43,10 +43,13 @@ _ROLES = {
 }
 
 
-def inks(theme: Theme, variables: dict[str, str]) -> Inks:
+def inks(theme: Theme, variables: dict[str, str], *, true_colour: bool) -> Inks:
     """Each role comes plain, as `role.bold`, and as `role.badge`."""
     colours = {role: Color.parse(variables[name]) for role, name in _ROLES.items()}
     styles = _shades(variables, colours) if not theme.ansi else _without_shades(colours)
+    if not (true_colour or theme.ansi):  # 256 colours have no faint green or red to stand on
+        styles["added"] = Style(color=colours["good"].rich_color)
+        styles["removed"] = Style(color=colours["bad"].rich_color)
     for role, colour in colours.items():
         styles[role] = Style(color=colour.rich_color)
         styles[f"{role}.bold"] = styles[role] + Style(bold=True)

@@ -1,10 +1,16 @@
 """The ends of the transcripts that are on screen."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from buzhen_tui.api.messages import Follow, Transcript
+from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.results import Entry
+
+if TYPE_CHECKING:
+    from buzhen_tui.cockpit.app import Cockpit
 
 MAX_ENTRIES = 1000
 MAX_TEXT = 200_000  # characters of one entry
@@ -39,3 +45,32 @@ class Tail:
                 self.take(entry)
         self.loaded = True
         self.changes += 1
+
+
+class Tails:
+    def __init__(self, cockpit: "Cockpit") -> None:
+        self.cockpit = cockpit
+        self.by_lane: dict[str, Tail] = {}
+
+    def follow(self, lanes: list[str]) -> None:
+        """Has exactly these streamed, and loads those that are new."""
+        cockpit, before = self.cockpit, self.by_lane
+        if set(lanes) == before.keys() or cockpit.outage:
+            return
+        self.by_lane = {lane: before.get(lane) or Tail() for lane in lanes}
+        cockpit.attempt(cockpit.link.ask(Follow(tuple(self.by_lane))))
+        for lane, tail in self.by_lane.items():
+            if lane not in before:
+                cockpit.attempt(self._load(lane, tail))
+
+    def take(self, entries: Iterable[tuple[str, Entry]]) -> None:
+        for lane, entry in entries:
+            if tail := self.by_lane.get(lane):
+                tail.take(entry)
+
+    async def _load(self, lane: str, tail: Tail) -> None:
+        try:
+            tail.load(await self.cockpit.link.ask(Transcript(lane)))
+        except Problem as problem:
+            tail.problem = str(problem)
+            tail.load(())

@@ -1,5 +1,6 @@
 import pytest
 from cockpit.standin import NOW
+from textual import constants
 
 from buzhen_tui.cockpit import mirror
 
@@ -8,6 +9,7 @@ from buzhen_tui.cockpit import mirror
 def plain_terminal(monkeypatch):
     for name in ("NO_COLOR", "VISUAL", "EDITOR", "VTE_VERSION"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr(constants, "COLOR_SYSTEM", "truecolor")
 
 
 @pytest.fixture

@@ -40,6 +40,10 @@ class User:
         detail = self.app.deck.detail
         return detail.place and (detail.tab, *detail.place[:2])
 
+    def ink(self, text):
+        strips = self.app.screen._compositor.render_strips()
+        return next(part.style.color.triplet for row in strips for part in row if text in part.text)
+
     async def until(self, reached, what=""):
         try:
             async with asyncio.timeout(PATIENCE):

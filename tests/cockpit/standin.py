@@ -283,7 +283,8 @@ class StandIn:
         reply = self.replies.get(type(request))
         if isinstance(reply, Exception):
             raise reply
-        return reply(request) if callable(reply) else reply
+        reply = reply(request) if callable(reply) else reply
+        return await reply if isinstance(reply, asyncio.Future) else reply
 
     async def updates(self):
         while update := await self.news.get():

@@ -1,5 +1,7 @@
 """What the dialogs send, and what they keep."""
 
+import asyncio
+
 import pytest
 from cockpit.driving import sitting, story
 from cockpit.standin import BUSY, FLASH, HEALTH, PRO, REPLIES, StandIn
@@ -64,10 +66,11 @@ async def test_text_survives_a_refusal_an_escape_and_the_history():
     async with sitting(engine.cockpit()) as user:
         user.type("nMy long thought")
         user.press("enter")
-        await user.sees("No model [/here].", "My long thought")
+        await user.sees("⚠ No model [/here].", "My long thought")
+        assert user.ink("No model") == user.app.console.get_style("bad").color.triplet
         user.press("up")
         await user.sees("An earlier task")
-        user.press("escape")
+        user.press("ctrl+c")
         await user.sees_no("New task")
         user.press("n")
         await user.sees("My long thought")
@@ -95,6 +98,9 @@ async def test_a_paste_past_the_limit_is_refused_and_a_missing_editor_is_named(m
         await user.sees("past 1 MB", "Kept")
         user.press("ctrl+o")
         await user.sees("Your editor did not start", "Kept")
+        monkeypatch.setenv("EDITOR", "rm")
+        user.press("ctrl+o")
+        await user.sees("Your editor removed the file", "Kept")
 
 
 @story
@@ -143,6 +149,34 @@ async def test_f9_stops_everything_from_a_dialog():
     async with sitting(engine.cockpit()) as user:
         user.press("n", "f9")
         assert await sent(user, engine, m.Stop) == [m.Stop()]
+
+
+@story
+async def test_S_stops_everything_wherever_it_is_not_text():
+    plans = asyncio.Future()
+    engine = StandIn(replies={m.Plans: plans})
+    async with sitting(engine.cockpit()) as user:
+        user.type("pSplit")
+        await sent(user, engine, m.Plans)
+        assert not engine.sent(m.Stop)
+        user.press("S")
+        await sent(user, engine, m.Stop)
+        assert not user.app.dialogs and not user.app.keyboard.waiting.empty()
+        plans.set_result([])
+        await user.sees("New plan", "Split ")
+        user.press("escape", "i", "S", "tab", "S")
+        await user.sees("pip install redisS")
+        assert engine.sent(m.Stop) == [m.Stop()] * 2
+
+
+@story
+async def test_ctrl_c_copies_a_selection_and_else_closes_any_dialog():
+    async with sitting(StandIn().cockpit()) as user:
+        user.press(*"nab", "shift+left", "ctrl+c")
+        await user.until(lambda: user.app.clipboard == "b")
+        user.press("end", "ctrl+c", *(key for start in "i?:Eq/" for key in (start, "ctrl+c")), "2")
+        await user.sees("6 passed", "Enter pane")
+        assert not user.app.dialogs
 
 
 @story

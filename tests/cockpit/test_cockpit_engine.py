@@ -1,5 +1,7 @@
 """From key press to result, on the real engine and the real opencode."""
 
+import asyncio
+
 from cockpit.driving import cockpit, dispatch, story
 from world import done, endless, tool
 
@@ -107,3 +109,14 @@ async def test_brackets_stay_as_typed_through_the_engines_death_and_a_restart(in
         await user.sees("Past runs", "task")
         user.press("escape", "$")
         await user.sees("By agent", "mock/a")
+
+
+@story
+async def test_an_engine_that_was_shut_down_stays_down_until_it_is_wanted(inside):
+    async with cockpit(inside) as user:
+        for wake in lambda: user.press("j"), lambda: inside.cli("status"):
+            await asyncio.to_thread(inside.ask, "Shutdown")
+            await user.sees("The engine was shut down")
+            await user.until(lambda: not inside.processes(), "every process end")
+            wake()
+            await user.sees_no("The engine was shut down")

@@ -2,12 +2,12 @@
 
 import pytest
 from cockpit.driving import sitting, story
-from cockpit.standin import BUSY, FAILING, NOW, StandIn, run
+from cockpit.standin import BUSY, FAILING, NOW, StandIn, lane, run
 from msgspec.structs import replace
 from rich.cells import cell_len
 
 from buzhen_tui.api import messages as m
-from buzhen_tui.cockpit import rows
+from buzhen_tui.cockpit import rows, themes
 from buzhen_tui.cockpit.mirror import PAUSED_AFTER, Mirror
 from buzhen_tui.cockpit.transcripts import MAX_ENTRIES, MAX_TEXT, Tail
 from buzhen_tui.core.records import Clock, Job
@@ -229,3 +229,53 @@ async def test_a_result_that_arrives_is_shown_whatever_tab_was_open():
         await user.until(lambda: user.app.deck.inside)
         engine.news.put_nowait(m.Update(runs=(replace(going, state="done", results=1),)))
         await user.sees("The plan.")
+
+
+@story
+async def test_a_lead_that_only_delegated_stands_for_its_runs_changes():
+    lanes = (
+        lane("L1", "R1", "orchestrator", "Lead", "done"),
+        lane("L2", "R1", "fixer", "Work", "done", parent="L1", claimed=("src/limit.py",)),
+    )
+    engine = StandIn(m.Update((run("R1", "Lead", state="done", lead="L1"),), lanes))
+    async with sitting(engine.cockpit()) as user:
+        user.press("1")
+        await user.sees("L1 orchestrator ·", "d diff")
+        user.press("d", "u")
+        await user.sees("Undo R1?")
+        await user.until(lambda: engine.sent(m.Changes) == [m.Changes("R1")])
+
+
+@story
+async def test_a_selected_runs_lanes_come_into_sight_and_long_ids_stay_whole():
+    runs = [run(f"R{n}", "Old", state="done") for n in range(1, 30)]
+    runs[0] = run("R1", "Stuck", state="waiting")
+    lanes = tuple(lane(f"L{n}", "R1", "fixer", f"Part {n}", "done") for n in (12345, 12346))
+    spans = [m.Span("L12345", "running", NOW - 9, NOW)]
+    engine = StandIn(m.Update(tuple(runs), lanes), {m.Timeline: spans})
+    async with sitting(engine.cockpit(), (80, 24)) as user:
+        user.press(*"j" * 28)
+        await user.sees("▸ ◆ R1", "L12345 fixer Part 12345 ▆")
+        await user.until(lambda: user.screen.count("L12346") == 2, "it on the board too")
+
+
+@story
+async def test_a_huge_brief_loses_nothing_at_the_edge():
+    brief = "x" * 200 + "\n\n" + "限流 ab" * 150_000 + "\nThe end."
+    async with sitting(StandIn(replies={m.Brief: brief}).cockpit(), (80, 24)) as user:
+        user.press("2", "l", "l")
+        await user.sees("xxx")
+        user.press("tab", "end")
+        await user.sees("The end.")
+        view = user.app.deck.detail.view
+        assert "".join(view.lines) == brief.replace("\n", "")
+        assert max(map(cell_len, view.lines[:50])) == view.room
+
+
+@pytest.mark.parametrize("theme", [themes.DARK, themes.LIGHT])
+def test_with_256_colours_a_change_is_marked_by_its_text_and_not_its_ground(theme):
+    variables = theme.to_color_system().generate()
+    for true_colour in True, False:
+        styles = themes.inks(theme, variables, true_colour=true_colour).styles
+        for style in styles["added"], styles["removed"]:
+            assert (bool(style.bgcolor), bool(style.color)) == (true_colour, not true_colour)

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, ClassVar, TypeVar, cast
 
 from rich.console import RenderableType
 from rich.text import Text
+from textual.actions import SkipAction
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import Input, Static, TextArea
 
 from buzhen_tui.cockpit.bars import Bar, hints
 from buzhen_tui.cockpit.paint import block, line
@@ -75,6 +76,11 @@ class Dialog(ModalScreen[T]):
     def cockpit(self) -> "Cockpit":
         return cast("Cockpit", self.app)
 
+    @property
+    def typing(self) -> bool:
+        """Letters are text here, and not keys of the board."""
+        return isinstance(self.focused, Input | TextArea)
+
     def content(self) -> ComposeResult:
         raise NotImplementedError
 
@@ -124,6 +130,9 @@ class Dialog(ModalScreen[T]):
             dialogs.pop()
             self.app.pop_screen()
 
+    def refuse(self, why: str) -> None:
+        self.refusal.say(f"⚠ {why}", "bad")
+
     def attempt(self, work: Awaitable[object], group: str = "load") -> None:
         """Shows its `Problem` here, so that nothing typed is lost. Later work of a group wins."""
 
@@ -131,7 +140,7 @@ class Dialog(ModalScreen[T]):
             try:
                 await work
             except Problem as problem:
-                self.refusal.say(str(problem), "bad")
+                self.refuse(str(problem))
 
         task = asyncio.ensure_future(guarded())
         self.run_worker(task, group=group, exclusive=True, description=group)
@@ -155,9 +164,20 @@ class Dialog(ModalScreen[T]):
     def action_cancel(self) -> None:
         self.close(None)
 
+    def action_copy_text(self) -> None:
+        """Ctrl+C copies a selection, and without one it is Esc."""
+        try:
+            super().action_copy_text()
+        except SkipAction:
+            self.action_cancel()
+
     def _draw_keys(self, width: int) -> list[Text]:
         keys = [("Sent.", "Waiting for the engine…")] if self._busy else self.keys()
         return [hints([(*key, "") for key in keys], width)]
 
     def action_page(self, direction: int) -> None:
-        self.body.scroll_relative(y=direction * max(1, self.body.size.height - 1), animate=False)
+        self.action_scroll(direction * max(1, self.body.size.height - 1))
+
+    def action_scroll(self, lines: int) -> None:
+        # At once, or of several keys within one frame only the last would count.
+        self.body.scroll_relative(y=lines, animate=False, immediate=True)

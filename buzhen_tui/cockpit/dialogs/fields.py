@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from buzhen_tui.api.messages import Choices
-from buzhen_tui.cockpit.dialogs.menus import Picker, narrowed
+from buzhen_tui.cockpit.dialogs.menus import among
 from buzhen_tui.cockpit.paint import fit, line, role
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.models import Model
@@ -76,7 +76,10 @@ class Dial(Widget, can_focus=True):
         return self._values[self.chosen]
 
     def extend(self, rows: Sequence[tuple[Text, str | None]]) -> None:
-        self._rows += rows
+        """A row that describes the first value takes the place of its bare name."""
+        unset = self._rows[0][1]
+        first = [row for row in rows if row[1] == unset] or self._rows[:1]
+        self._rows = [*first, *self._rows[1:], *(row for row in rows if row[1] != unset)]
         self._values |= {name: name for _, name in rows if name and name not in self._values}
 
     def render(self) -> Text:
@@ -98,10 +101,7 @@ class Dial(Widget, can_focus=True):
         self.action_open()
 
     async def _pick(self) -> None:
-        async def search(typed: str) -> list[tuple[Text, str | None]]:
-            return narrowed(self._rows, typed)
-
-        picker = Picker[str](self._title, "Type to narrow", search)
+        picker = among(self._title, "Type to narrow", self._rows)
         self._choose(await cast("Cockpit", self.app).show(picker) or self.chosen)
 
     def _choose(self, name: str) -> None:
@@ -169,5 +169,4 @@ def agent_rows(choices: Choices) -> list[tuple[Text, str | None]]:
             role(a.name),
         )
         for a in choices.agents
-        if role(a.name) != LABELS["agent"][1]
     ]

@@ -36,7 +36,7 @@ class Blank:
     draft: str = ""  # the name that unsent text is kept under
     asks: str | None = None  # the prompt's placeholder; None for a form with no text
     text: str = ""
-    optional: bool = False  # the text may be empty
+    optional: bool = False  # the text is not a task, and may be empty
     about: str = ""
     fields: Mapping[str, str] = field(default_factory=dict)  # option to its first value
     seats: int = 0  # how many models can be ticked
@@ -57,6 +57,10 @@ class Form(Dialog[str]):
         self.models = Ticks(blank.seats)
         self.estimate = Words(classes="estimate")
 
+    @property
+    def typing(self) -> bool:
+        return True  # also on a dial, where one may well start to type a name
+
     def content(self) -> ComposeResult:
         yield Words(block(self.blank.about, "muted"), "spaced")
         if self.blank.asks is not None:
@@ -76,7 +80,8 @@ class Form(Dialog[str]):
         if self.focused is self.prompt:
             if self.prompt.files.display:
                 return [("↑↓", "move"), ("Tab", "take"), ("Esc", "close")]
-            own = [("^J", "new line"), ("@", "file"), ("↑", "history"), ("^O", "editor")]
+            of_tasks = [("@", "file"), ("↑", "history")] * (not self.blank.optional)
+            own = [("^J", "new line"), *of_tasks, ("^O", "editor")]
         elif isinstance(self.focused, Dial):
             own = [("←→", "change"), ("Space", "list")]
         elif self.focused is self.models:
@@ -159,7 +164,7 @@ class Form(Dialog[str]):
 
     async def _load_choices(self) -> None:
         choices = await self.cockpit.link.ask(Catalog())
-        self.prompt.earlier = choices.prompts
+        self.prompt.earlier = () if self.blank.optional else choices.prompts
         self.models.offer(fields.model_rows(choices))
         for name, rows in ("agent", fields.agent_rows), ("models", fields.model_rows):
             if isinstance(dial := self.fields.get(name), Dial):

@@ -11,7 +11,7 @@ from textual.widgets import Input, TextArea
 from buzhen_tui.api.messages import Answer
 from buzhen_tui.cockpit.dialogs.base import Dialog, Keys, Words
 from buzhen_tui.cockpit.dialogs.lists import Rows, Ticks
-from buzhen_tui.cockpit.paint import block, fit, joined, line, role
+from buzhen_tui.cockpit.paint import fit, joined, line, role
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import Item, number
@@ -124,18 +124,17 @@ class Inbox(Dialog[None]):
     def _summary(self, item: Item) -> Text:
         mark, ink = ("▸ ", "") if item is self.item else ("  ", "muted")
         gist = words.gist(item.text, 50)
-        return line(mark, fit(item.lane or item.run, 5), fit(item.kind, 10), gist, style=ink)
+        return line(mark, fit(item.lane or item.run, 7), fit(item.kind, 10), gist, style=ink)
 
     def _open(self, item: Item) -> None:
         self.item, known = item, self.cockpit.known
         row = known.find(item.lane or item.run)
         lane = known.lanes.get(item.lane or "")
-        who = line(
-            ("◆ ", "warn"), (item.lane or item.run, "bold"), " ", role(lane.agent) if lane else ""
-        )
+        agent = f" {role(lane.agent)}" if lane else ""
+        who = line(("◆ ", "warn"), (item.lane or item.run, "bold"), agent)
         self._from.say(joined([who, (item.kind, "warn"), (row.title if row else "", "muted")]))
         self._text.say(words.visible(item.text))
-        self._why.say(block(item.why, "muted"))
+        self._why.say(item.why)
         self._offer(item)
         self.refusal.say("")
         self.body.scroll_home(animate=False)

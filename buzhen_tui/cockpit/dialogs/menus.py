@@ -112,7 +112,8 @@ class Picker(Dialog[T]):
     async def _find(self) -> None:
         if (typed := self._typed.value) != self._found:
             rows = await self._search(typed)
-            self.rows.fill(rows or [(line(("Nothing fits.", "muted")), None)])
+            nothing = line(("Nothing fits." if typed else "None yet.", "muted"))
+            self.rows.fill(rows or [(nothing, None)])
             self._found = typed
             # It never shrinks, so that the line being typed stays where it is.
             self._tallest = max(self._tallest, min(len(rows), _MOST_ROWS))
@@ -134,6 +135,13 @@ def narrowed(rows: Sequence[tuple[Text, T | None]], typed: str) -> list[tuple[Te
     return [(text, value) for _, text, value in found]
 
 
+def among(heading: str, placeholder: str, rows: Sequence[tuple[Text, T | None]]) -> Picker[T]:
+    async def search(typed: str) -> list[tuple[Text, T | None]]:
+        return narrowed(rows, typed)
+
+    return Picker(heading, placeholder, search)
+
+
 class Page(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("down,j", "scroll(1)"),
@@ -150,10 +158,10 @@ class Page(Dialog[None]):
         yield Words(self._text)
 
     def keys(self) -> Keys:
-        return [("↑↓ PgDn", "scroll"), ("Esc", "close")]
+        return [*[("↑↓ PgDn", "scroll")] * self.body.show_vertical_scrollbar, ("Esc", "close")]
 
-    def action_scroll(self, lines: int) -> None:
-        self.body.scroll_relative(y=lines, animate=False)
+    def opened(self) -> None:
+        self.watch(self.body, "show_vertical_scrollbar", self.key_line.sync)
 
 
 def confirmation(heading: str, text: RenderableType, yes: str) -> Menu:

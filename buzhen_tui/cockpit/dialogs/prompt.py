@@ -11,7 +11,7 @@ from textual.widgets import TextArea
 from buzhen_tui.api.messages import Files
 from buzhen_tui.cockpit import editor
 from buzhen_tui.cockpit.dialogs.lists import Rows
-from buzhen_tui.cockpit.paint import line
+from buzhen_tui.cockpit.paint import line, pasted
 from buzhen_tui.core import words
 from buzhen_tui.core.results import MAX_PROMPT
 
@@ -28,7 +28,7 @@ class Prompt(TextArea):
 
     def __init__(self, form: "Form", text: str, placeholder: str) -> None:
         super().__init__(
-            _typed(text), placeholder=placeholder, compact=True, highlight_cursor_line=False
+            pasted(text), placeholder=placeholder, compact=True, highlight_cursor_line=False
         )
         self.cursor_blink = False
         self.form = form
@@ -40,7 +40,7 @@ class Prompt(TextArea):
     @property
     def draft(self) -> str:
         """What the user wrote, which an earlier task that is only being looked at is not."""
-        looking = self._recalled >= 0 and self.text == _typed(self.earlier[self._recalled])
+        looking = self._recalled >= 0 and self.text == pasted(self.earlier[self._recalled])
         return self._unsent if looking else self.text
 
     def on_mount(self) -> None:
@@ -62,9 +62,9 @@ class Prompt(TextArea):
         event.prevent_default()
         if len(self.text.encode()) + len(event.text.encode()) > MAX_PROMPT:
             why = "That paste would take the text past 1 MB. Save it as a file, and name it with @."
-            self.form.refusal.say(why, "bad")
+            self.form.refuse(why)
         elif not self.form.attach(event.text):
-            self.replace(_typed(event.text), *self.selection, maintain_selection_offset=False)
+            self.replace(pasted(event.text), *self.selection, maintain_selection_offset=False)
 
     def on_text_area_changed(self) -> None:
         if mention := self._mention():
@@ -96,7 +96,7 @@ class Prompt(TextArea):
             self._put(self.earlier[at] if at >= 0 else self._unsent)
 
     def _put(self, text: str) -> None:
-        self.replace(_typed(text), (0, 0), self.document.end, maintain_selection_offset=False)
+        self.replace(pasted(text), (0, 0), self.document.end, maintain_selection_offset=False)
 
     def _mention(self) -> re.Match[str] | None:
         row, column = self.cursor_location
@@ -110,8 +110,3 @@ class Prompt(TextArea):
 
     async def _edit(self) -> None:
         self._put(editor.edit_text(self.form.cockpit, self.text))
-
-
-def _typed(text: str) -> str:
-    """Terminals paste a line break as a carriage return."""
-    return words.plain(text.replace("\r\n", "\n").replace("\r", "\n"))

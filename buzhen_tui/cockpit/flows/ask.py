@@ -8,7 +8,7 @@ from rich.text import Text
 from buzhen_tui.api.messages import History, SetEffort, Spending, Stop, Unattend, Update
 from buzhen_tui.cockpit import pages, situation
 from buzhen_tui.cockpit.actions import ACTIONS, GROUPS
-from buzhen_tui.cockpit.dialogs.menus import Choice, Menu, Page, Picker, narrowed
+from buzhen_tui.cockpit.dialogs.menus import Choice, Menu, Page, Picker, among
 from buzhen_tui.cockpit.paint import fit, glyph, line
 from buzhen_tui.core import words
 from buzhen_tui.core.records import Effort, Run, number
@@ -90,10 +90,7 @@ async def palette(app: "Cockpit") -> None:
             label = fit((action.name.replace("_", " "), ink or "bold"), 14)
             rows.append((line(label, fit((action.help, ink), 44), (keys, "lively")), action.name))
 
-    async def search(typed: str) -> list[tuple[Text, str | None]]:
-        return narrowed(rows, typed)
-
-    if name := await app.show(Picker[str]("Commands", "Type a command", search)):
+    if name := await app.show(among("Commands", "Type a command", rows)):
         await app.action_act(name)
 
 

@@ -19,7 +19,7 @@ _LISTED = 200
 
 
 async def undo(app: "Cockpit") -> None:
-    row, place = app.deck.row, app.deck.detail.place
+    row, place = app.deck.author, app.deck.detail.place
     assert row
     paths = (place.path,) if place and place.apart else ()
     would = await app.link.ask(Undo(row.id, paths))
@@ -43,7 +43,7 @@ def _described(would: Undoing) -> str:
 
 
 async def commit(app: "Cockpit") -> None:
-    row = app.deck.row
+    row = app.deck.author
     assert row
 
     async def submit(text: str, _: Options) -> str:

@@ -45,7 +45,7 @@ async def task(app: "Cockpit") -> None:
 
 
 async def review(app: "Cockpit") -> None:
-    row = app.deck.row
+    row = app.deck.author
     app.drafts.pop("review", None)  # what is selected now is the likelier wish
     await launch(
         app,
@@ -66,7 +66,7 @@ async def council(app: "Cockpit") -> None:
         "Council",
         lambda text, options: Start("council", text, options),
         draft="council",
-        about="Two to five models answer, unaware of each other. Tick none to use your own.",
+        about="Two to five models answer, each on its own. Ticking them is optional.",
         asks="The question",
         seats=5,
     )
@@ -85,7 +85,7 @@ async def other(app: "Cockpit") -> None:
             lambda text, options: Start(chosen.name, text, options),
             draft=chosen.name,
             about=chosen.summary,
-            asks=chosen.asks,
+            asks=chosen.asks and chosen.asks.capitalize(),
             fields={"run_tokens": "", "max_cost": ""},
         )
 

@@ -14,6 +14,7 @@ from textual import events
 from textual.strip import Strip
 
 from buzhen_tui.cockpit.actions import character
+from buzhen_tui.cockpit.paint import pasted
 from buzhen_tui.core import words
 
 _SYNCHRONISED, _BRACKETED_PASTE = 2026, 2004
@@ -92,7 +93,7 @@ class Emulator:
 
     def paste(self, text: str) -> None:
         # Without escapes, no paste can close its own brackets and go on as keys.
-        self._board.input_paste(words.plain(text.replace("\r\n", "\n").replace("\r", "\n")))
+        self._board.input_paste(pasted(text))
 
     def mouse(self, event: events.MouseEvent) -> None:
         held = {name for name in ("shift", "meta", "ctrl") if getattr(event, name)}

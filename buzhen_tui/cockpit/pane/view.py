@@ -7,7 +7,8 @@ from textual import events
 from textual.strip import Strip
 
 from buzhen_tui.cockpit import paint
-from buzhen_tui.cockpit.views.sheet import Line, View
+from buzhen_tui.cockpit.views.sheet import Line
+from buzhen_tui.cockpit.views.view import View
 from buzhen_tui.core.records import Lane, Run
 
 if TYPE_CHECKING:

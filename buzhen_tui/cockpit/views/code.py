@@ -33,9 +33,11 @@ class Colourer:
 
     def __init__(self, console: Console) -> None:
         self._theme = code_theme(console)
+        # Where a change has no ground of its own, the colour of its text is what marks it.
+        self._plain = not console.get_style("added").bgcolor
 
     def __call__(self, path: str, code: str, start: int, end: int) -> Text:
-        lexer = _lexer(PurePath(path).suffix[1:])
+        lexer = None if self._plain else _lexer(PurePath(path).suffix[1:])
         if lexer is None or len(code) > _LONGEST:
             return Text(code[start:end])
         return Syntax("", lexer, theme=self._theme).highlight(code)[start:end]

@@ -11,7 +11,8 @@ from rich.text import Text
 from buzhen_tui.api.messages import Changes, Judged
 from buzhen_tui.cockpit.paint import fit, joined, line, spread
 from buzhen_tui.cockpit.views.code import Colourer
-from buzhen_tui.cockpit.views.sheet import Fetched, Line, Place
+from buzhen_tui.cockpit.views.sheet import Line
+from buzhen_tui.cockpit.views.view import Fetched, Place
 from buzhen_tui.core import words
 from buzhen_tui.core.records import Lane, Run
 from buzhen_tui.core.results import Diff, FileDiff

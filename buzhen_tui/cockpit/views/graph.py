@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from buzhen_tui.cockpit.paint import Part, bar, fit, glyph, joined, line, role
-from buzhen_tui.cockpit.views.sheet import Line, View
+from buzhen_tui.cockpit.views.sheet import Line
+from buzhen_tui.cockpit.views.view import View
 from buzhen_tui.core import words
 from buzhen_tui.core.graph import Task, depths
 from buzhen_tui.core.records import Job, Lane, Run

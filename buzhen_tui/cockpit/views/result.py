@@ -14,7 +14,8 @@ from buzhen_tui.cockpit.bars import clickable
 from buzhen_tui.cockpit.paint import block, fit, line
 from buzhen_tui.cockpit.views.graph import describe_task, graph
 from buzhen_tui.cockpit.views.markdown import markdown
-from buzhen_tui.cockpit.views.sheet import BLANK, Fetched, Line, Place
+from buzhen_tui.cockpit.views.sheet import BLANK, Line
+from buzhen_tui.cockpit.views.view import Fetched, Place
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.graph import Task
 from buzhen_tui.core.records import ENDED, Lane, Run
@@ -71,10 +72,11 @@ class ResultView(Fetched[Outcome | None]):
         if reply is None:
             ended = self.row and self.row.state in ENDED
             return self.note("It ended without a result." if ended else "No result yet.")
-        assert self.row
-        lines, report = list[Line](), self._markdown(_unshown(reply, self.row.title), self.room)
+        lines, report = list[Line](), self._markdown(reply.own_text, self.room)
         # What can be chosen comes first, so that it is in sight under any report.
         for target, rows in self._choosable(reply):
+            after_offers = isinstance(target, Finding) and len(self._targets) == len(reply.offers)
+            lines += [BLANK] * bool(lines and after_offers)
             self._targets[len(lines)] = target
             lines += rows
         self.stops = list(self._targets)
@@ -99,7 +101,9 @@ class ResultView(Fetched[Outcome | None]):
             yield finding, self._finding(finding)
 
     def _markdown(self, text: str, width: int) -> list[Strip]:
-        return self.wrap(markdown(text), width) if text else []
+        rows = self.wrap(markdown(text), width)
+        said = [y for y, row in enumerate(rows) if row.text.strip()]
+        return rows[said[0] : said[-1] + 1] if said else []  # a list or table brings blank lines
 
     def _finding(self, finding: Finding) -> list[Strip]:
         severity = fit((finding.severity, _SEVERITY[finding.severity]), 9)
@@ -124,13 +128,3 @@ class ResultView(Fetched[Outcome | None]):
     def _column(self, column: Column, width: int) -> list[Strip]:
         title = line(fit((f" {column.title}", "bold"), width), style="resting")
         return [paint.strip(title, self.app.console), *self._markdown(column.text, width)]
-
-
-def _unshown(outcome: Outcome, title: str) -> str:
-    """Its Markdown, less what only repeats the run's title, the findings and the columns."""
-    findings = (f"- {f.severity} `{f.path}:{f.line}` {f.text}" for f in outcome.findings)
-    text = outcome.markdown.removeprefix(f"# {title}\n")
-    for shown in Column("Findings", "\n".join(findings)), *outcome.columns:
-        if shown.text.strip():
-            text = text.replace(f"## {shown.title}\n\n{shown.text.strip()}", "")
-    return text

@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from buzhen_tui.api.messages import Span, Timeline
 from buzhen_tui.cockpit import mirror
 from buzhen_tui.cockpit.paint import INKS, fit, glyph, joined, line, role, spread
-from buzhen_tui.cockpit.views.sheet import Fetched, Line
+from buzhen_tui.cockpit.views.sheet import Line
+from buzhen_tui.cockpit.views.view import Fetched
 from buzhen_tui.core import words
 from buzhen_tui.core.records import Lane, Run, State
 
@@ -44,28 +46,31 @@ class TimelineView(Fetched[list[Span]]):
         by_lane = defaultdict(list)
         for span in spans:
             by_lane[span.lane].append(span)
-        label = min(40, self.room * 2 // 5)
+        lanes = self.known.lanes_of(self.row.id)
+        ids = max((len(lane.id) for lane in lanes), default=0) + 1
+        agents = min(max((len(role(lane.agent)) for lane in lanes), default=0), self.room // 8)
+        titles = max((cell_len(lane.title) for lane in lanes), default=0)
+        label = min(ids + agents + titles + 4, self.room * 2 // 5)
         key = joined([(f"{mark} {state}", INKS[state]) for state, mark in _MARKS.items()], "  ")
         total = line((words.elapsed(end - start), "muted"))
         axis = line(" " * label, spread(line(("0:00", "muted")), total, self.room - label))
-        lanes = self.known.lanes_of(self.row.id)
-        rows = [partial(self._row, lane.id, by_lane[lane.id], start, end, label) for lane in lanes]
-        return [lambda: axis, *rows, line, lambda: key]
 
-    def _row(self, lane_id: str, spans: list[Span], start: float, end: float, label: int) -> Text:
-        lane, width = self.known.lanes[lane_id], self.room - label
-        cells: list[State | None] = [None] * width
-        for span in sorted(spans, key=lambda span: list(_MARKS).index(span.state)):
-            first, last = (
-                width * (at - start) / (end - start) for at in (span.start, span.end or end)
-            )
-            first = min(round(first), width - 1)
-            # A moment in the queue is not worth a cell; a moment of anything else is.
-            for x in range(first, max(round(last), first + (span.state != "queued"))):
-                cells[x] = span.state
-        marks = [
-            (_MARKS[state] * len(list(run)), INKS[state]) if state else " " * len(list(run))
-            for state, run in groupby(cells)
-        ]
-        name = line(fit((lane.id, "bold"), 4), fit((role(lane.agent), "muted"), 9), " ", lane.title)
-        return line(glyph(lane.state), " ", fit(name, label - 3), " ", *marks)
+        def row(lane_id: str) -> Text:
+            lane = self.known.lanes[lane_id]
+            who = fit((lane.id, "bold"), ids), fit((role(lane.agent), "muted"), agents)
+            name = fit(line(glyph(lane.state), " ", *who, " ", lane.title), label - 1)
+            return line(name, " ", _track(by_lane[lane.id], start, end, self.room - label))
+
+        return [lambda: axis, *(partial(row, lane.id) for lane in lanes), line, lambda: key]
+
+
+def _track(spans: list[Span], start: float, end: float, width: int) -> Text:
+    cells: list[State | None] = [None] * width
+    for span in sorted(spans, key=lambda span: list(_MARKS).index(span.state)):
+        first, last = (width * (at - start) / (end - start) for at in (span.start, span.end or end))
+        first = min(round(first), width - 1)
+        # A moment in the queue is not worth a cell; a moment of anything else is.
+        for x in range(first, max(round(last), first + (span.state != "queued"))):
+            cells[x] = span.state
+    stretches = ((state, len(list(same))) for state, same in groupby(cells))
+    return line(*((_MARKS[state] * n, INKS[state]) if state else " " * n for state, n in stretches))

@@ -11,7 +11,9 @@ from textual.strip import Strip
 
 from buzhen_tui.cockpit import paint
 from buzhen_tui.cockpit.paint import block, line
-from buzhen_tui.cockpit.views.sheet import BLANK, Line, View
+from buzhen_tui.cockpit.transcripts import Tail
+from buzhen_tui.cockpit.views.sheet import BLANK, Line
+from buzhen_tui.cockpit.views.view import View
 from buzhen_tui.core.records import Lane, Run
 from buzhen_tui.core.results import Entry
 
@@ -40,10 +42,14 @@ class TranscriptView(View):
         self._earlier: Iterator[Strip] = iter(())
         self._wrapped = lru_cache(1024)(self._wrap_line)
 
+    @property
+    def _tail(self) -> Tail | None:
+        return self.cockpit.deck.tails.by_lane.get(self.row.id) if self.row else None
+
     def sync(self, row: Lane | Run | None) -> None:
         other = (self.row and self.row.id) != (row and row.id)
         self.row = row
-        tail = self.cockpit.deck.tails.get(row.id) if row else None
+        tail = self._tail
         seen = tail, tail and tail.changes, row and row.state
         following = self.scroll_offset.y >= self.max_scroll_y
         self.badge = "" if following or seen == self._seen else "↓"
@@ -64,7 +70,7 @@ class TranscriptView(View):
         super().notify_style_update()
 
     def lay_out(self) -> Sequence[Line]:
-        tail = self.cockpit.deck.tails.get(self.row.id) if self.row else None
+        tail = self._tail
         self._earlier = self._backwards(list(tail.entries.values()) if tail else [])
         if tail and tail.loaded and not tail.entries:
             return self.note(tail.problem or "Nothing has been said yet.")
@@ -79,11 +85,9 @@ class TranscriptView(View):
             self.call_later(self.cockpit.repaint)
 
     def text(self) -> str:
-        return super().text() if self.text_selection else self._whole()
-
-    def _whole(self) -> str:
-        tail = self.cockpit.deck.tails.get(self.row.id) if self.row else None
-        entries = tail.entries.values() if tail else ()
+        if self.text_selection or not self._tail:
+            return super().text()
+        entries = self._tail.entries.values()
         return "\n\n".join(f"{entry.text}\n{entry.detail}".strip() for entry in entries)
 
     def _reach_back(self) -> None:
