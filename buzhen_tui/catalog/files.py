@@ -38,7 +38,8 @@ def read(path: Path, limit: int = MAX_BYTES) -> str:
             raise Problem(f"{path} is not a file. Move it away.")
         if found.st_size > limit:
             raise Problem(f"{path} is over the limit of {limit:,} bytes. Make it smaller.")
-        return path.read_text(encoding="utf-8-sig")
+        # A no-break space comes with text pasted from the web, and spoils a key or a command.
+        return path.read_text(encoding="utf-8-sig").replace("\xa0", " ")
     except UnicodeDecodeError:
         raise Problem(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:

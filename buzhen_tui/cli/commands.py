@@ -16,7 +16,16 @@ from buzhen_tui.api import messages as m
 from buzhen_tui.api.client import Client, Gone
 from buzhen_tui.cli import printing
 from buzhen_tui.cli.following import follow
-from buzhen_tui.cli.terminal import ask, confirmed, interactive, note, show, show_json, text_of
+from buzhen_tui.cli.terminal import (
+    ask,
+    confirmed,
+    interactive,
+    note,
+    show,
+    show_exactly,
+    show_json,
+    text_of,
+)
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.places import Places
@@ -156,16 +165,18 @@ class Commands:
         diff = await self.client.ask(m.Changes(self.args.id))
         if self.args.json:
             return show_json(diff)
-        text = unified(diff.files).removesuffix("\n")
+        text = unified(diff.files)
         if text and sys.stdout.isatty():
             from rich.console import Console
             from rich.syntax import Syntax
 
             Console(soft_wrap=True).print(
-                Syntax("", "diff", theme="ansi_dark").highlight(words.plain(text))
+                Syntax("", "diff", theme="ansi_dark").highlight(
+                    words.plain(text).removesuffix("\n")
+                )
             )
         elif text:
-            print(text)  # as it is, so that it applies
+            show_exactly(text.encode())  # so that it applies
         if diff.apart:
             note(f"Changed meanwhile, by no lane: {', '.join(file.path for file in diff.apart)}")
         return None if text else note("No changes.")

@@ -17,7 +17,13 @@ def interactive() -> bool:
 
 
 def show(text: str) -> None:
-    print(plain(text))
+    """A terminal that is not UTF-8 gets `?` for what it lacks."""
+    show_exactly(f"{plain(text)}\n".encode(sys.stdout.encoding, "replace"))
+
+
+def show_exactly(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()
 
 
 def note(text: str) -> None:
@@ -25,7 +31,7 @@ def note(text: str) -> None:
 
 
 def show_json(value: Any) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+    show_exactly(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
 
 
 def text_of(args: Namespace) -> str:

@@ -44,6 +44,7 @@ class Cast(Struct, frozen=True):
     resumes: str | None = None  # a stopped run that is this very work
     home: str | None = None  # the run in which its offers are carried out, if not its own
     previous: Outcome | None = None  # for an offer: the outcome that made it
+    root: str | None = None  # another run's worktree, where its subject is
 
     def models(self, agent: str) -> list[str]:
         return [model for seated, model in self.seats if seated == agent]

@@ -102,10 +102,9 @@ async def play(flow: Flow, cast: Cast) -> Outcome:
     changes = ""
     if revised:
         path = await flow.once("path", str, _replace, flow, revised, before, text)
-        lines = difflib.unified_diff(
-            before.splitlines(), text.splitlines(), "was", "is", lineterm=""
-        )
-        changes = section("Changes", fenced("\n".join(lines), "diff"))
+        sides = before.splitlines(), text.splitlines()
+        diff = "\n".join(difflib.unified_diff(*sides, "was", "is", lineterm=""))
+        changes = section("Changes", fenced(diff, "diff") if diff else "None.")
     else:
         path = await flow.once("path", str, save_plan, flow, "plans", title, text)
     tasks = (await flow.thread(plans.load, Path(path), spellings)).tasks

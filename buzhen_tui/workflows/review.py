@@ -1,6 +1,7 @@
 """review: another model judges a lane's, a run's, the uncommitted or a range's diff."""
 
 import asyncio
+import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -28,11 +29,15 @@ class Subject(Struct, frozen=True):
     lanes: tuple[str, ...]  # that wrote it, where a lane or a run is reviewed
 
 
+def _is_id(target: str) -> bool:
+    return bool(re.fullmatch(r"[LR]\d+", target, re.IGNORECASE))
+
+
 def _differ(e: Engine, target: str) -> tuple[Callable[[], Diff], list[Lane]]:
     """How to get the diff, and the lanes that wrote it."""
     if not target:
         return partial(diffs.uncommitted, e.places.project, e.is_secret), []
-    if not re.fullmatch(r"[LR]\d+", target, re.IGNORECASE):
+    if not _is_id(target):
         return partial(diffs.of_range, e.places.project, target, e.is_secret), []
     named = e.board.named(target)
     if isinstance(named, Lane):
@@ -55,6 +60,9 @@ async def cast(draft: Draft) -> Cast:
     model, independent = reviewer_for(draft.setup, REVIEWER, authors, draft.one_model())
     briefs = (e.journal.recall(lane.run, f"brief:{lane.id}", str) or "" for lane in lanes)
     purpose = "\n\n".join(briefs)[:8000] or "Not stated: judge it on its own terms."
+    run = e.board.run(run_of(e.board.named(target))) if _is_id(target) else None
+    if run and not os.path.isdir(run.root):
+        lanes, run = [], None  # landed: their worktree is gone, so a new fixer mends the project
     return Cast(
         target,
         ((REVIEWER, model),),
@@ -62,7 +70,8 @@ async def cast(draft: Draft) -> Cast:
         independent,
         note="" if independent else SAME,
         data=Subject(Diff(files), purpose, authors, tuple(lane.id for lane in lanes)),
-        home=run_of(lanes[0]) if lanes else None,
+        home=lanes[0].run if lanes else None,
+        root=run.root if run else None,
     )
 
 

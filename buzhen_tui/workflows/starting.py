@@ -81,7 +81,7 @@ async def start(setup: Setup, name: str, cast: Cast, options: Options) -> str:
     e.journal.mend()
     e.lanes.need_room(1)
     run_id = e.board.new_id(Run)
-    root, branch = e.places.project, None
+    root, branch = Path(cast.root or e.places.project), None
     if options.worktree:
         root = e.places.state / "worktrees" / run_id
         branch = await asyncio.to_thread(_worktree, e.places.project, root, run_id, setup.trusted)
@@ -137,7 +137,10 @@ def next_run(name: str, outcome: Outcome) -> tuple[str, Options]:
 def sequel(e: Engine, run_id: str, name: str, outcome: Outcome) -> tuple[str, str]:
     """The run and the text for an offer that goes on within a run."""
     cast = first_cast(e, run_id)
+    home = e.board.run(cast.home or run_id)
+    if not Path(home.root).is_dir():
+        raise Problem(f"The worktree of {home.id} is gone. To go on from here: review {home.id}.")
     left = tuple(offer for offer in outcome.offers if offer.name != name)
     e.journal.remember(run_id, "outcome", replace(outcome, offers=left))
     e.board.change(run := e.board.run(run_id), results=run.results + 1)
-    return cast.home or run_id, msgspec.json.encode(replace(cast, previous=outcome)).decode()
+    return home.id, msgspec.json.encode(replace(cast, previous=outcome)).decode()

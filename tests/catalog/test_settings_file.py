@@ -26,7 +26,9 @@ def test_a_file_that_sets_nothing_gives_the_defaults(places, put, file, text):
     assert settings.load(places, trusted=True) == settings.Settings()
 
 
-@pytest.mark.parametrize("text", [SAMPLE, "\ufeff" + SAMPLE.replace("\n", "\r\n")])
+@pytest.mark.parametrize(
+    "text", [SAMPLE, "\ufeff" + SAMPLE.replace("\n", "\r\n"), SAMPLE.replace(" ", "\xa0")]
+)
 def test_words_are_taken_as_typed(places, put, file, text):
     put(file, text)
     found = settings.load(places, trusted=False)

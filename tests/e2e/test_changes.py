@@ -1,4 +1,4 @@
-from world import Step, done, report, until
+from world import Step, done, report, until, writes
 
 
 def edits(world, *calls):
@@ -81,7 +81,7 @@ def test_a_review_goes_back_to_the_author_and_a_large_one_on_one_model_is_split_
     assert (run["result"]["verdict"], run["result"]["independent"]) == ("NEEDS_FIXES", False)
 
 
-def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands(world):
+def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands_and_is_reviewed_where_it_is(world):
     world.settings(setup="echo ready > prepared.log")
     world.put(".gitignore", "*.log\n")
     world.commit()
@@ -96,6 +96,10 @@ def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands(world):
     assert (world.read("main.txt"), world.read("a.txt")) == (None, None)
     assert len(world.audit("refusal")) == 2
     assert world.git("log", "-1", "--format=%s", run["branch"]) == "Write\n"
+    found = report(verdict="NEEDS_FIXES", summary="Wrong.")
+    world.scripts["*"] = [Step("", [world.reads("a.txt")]), found]
+    world.cli("review", "R1", status=1)
+    assert "lane" in world.told()[0]
     world.put("a.txt", "mine\n")
     assert "a.txt" in world.cli("land", "R1", status=2).stderr
     assert world.read("a.txt") == "mine\n" and len(world.git("worktree", "list").splitlines()) == 2
@@ -103,10 +107,30 @@ def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands(world):
     world.cli("land", "R1")
     assert world.read("a.txt") == "lane\n" and len(world.git("worktree", "list").splitlines()) == 1
 
+    def mend(call):
+        if "verdict" not in call.tools["report"]["properties"]:
+            return writes(world, "a.txt", "mended\n")[call.turn]
+        return (
+            report(verdict="APPROVE", summary="Yes.")
+            if "+mended" in call.said("user")[0]
+            else found
+        )
+
+    world.scripts["*"] = mend
+    assert "worktree of R1 is gone" in world.cli("answer", "R2", "fix", status=2).stderr
+    world.cli("review", "L1", status=1)
+    assert world.json("answer", "R3", "fix")["id"] == "R3"
+    world.wait("done", "R3")
+    assert world.read("a.txt") == "mended\n"
+
 
 def test_a_folder_without_git_has_diffs_and_undo(world):
     (world.project / ".git").rename(world.top / "was-git")
-    edits(world, world.write("README.md", "changed\n"))
-    assert "-# Sample" in world.cli("diff").stdout
+    edits(world, world.write("README.md", "改了\n"))
+    legacy = {"env": world.env | {"PYTHONIOENCODING": "ascii"}}
+    assert "-# Sample\n+改了\n" in world.cli("diff", **legacy).stdout
+    assert world.cli("status", **legacy).stdout.startswith("? R1 done")
+    assert world.json("diff", **legacy)["files"][0]["patch"].endswith("+改了\n")
+    assert "No run mentions" in world.cli("status", "--search", "nothing").stdout
     world.cli("undo", "L1", "--yes")
     until(lambda: world.read("README.md") == "# Sample\n")
