@@ -153,6 +153,12 @@ class Stop(Request[list[str]], frozen=True):
     id: str | None = None  # a lane or a run; None for everything
 
 
+class GiveUp(Request[None], frozen=True):
+    """Stops a lane for good, so that its council, plan or batch goes on without it."""
+
+    lane: str
+
+
 class Resume(Request[list[str]], frozen=True):
     """Replies with the runs that go on."""
 

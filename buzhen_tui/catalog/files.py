@@ -12,6 +12,7 @@ from buzhen_tui.core.places import Places
 
 T = TypeVar("T")
 MAX_BYTES = 2**20
+SETTINGS = "config.yaml"
 SUFFIXES = {"agents": (".md",), "presets": (".yaml", ".yml", ".json", ".jsonc")}
 
 _PACKAGE = Path(__file__).resolve().parents[1]

@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta, Struct
 
-from buzhen_tui.catalog.files import parsed, read, write
+from buzhen_tui.catalog.files import SETTINGS, parsed, read, write
 from buzhen_tui.catalog.schema import Document, merged
 from buzhen_tui.core.places import Places
 from buzhen_tui.core.records import Effort
 
-FILE = "config.yaml"
 USER_ONLY = ("writable", "readable", "unprotected", "notify")
 
 Count = Annotated[int, Meta(gt=0, le=10**12)]
@@ -94,7 +93,7 @@ def _stated(path: Path, text: str) -> dict[str, Any]:
 
 def stated(folder: Path) -> dict[str, Any]:
     """What the settings file in this folder sets."""
-    return _stated(folder / FILE) if (folder / FILE).exists() else {}
+    return _stated(folder / SETTINGS) if (folder / SETTINGS).exists() else {}
 
 
 def load(places: Places, *, trusted: bool) -> Settings:
@@ -112,7 +111,7 @@ def update(places: Places, changes: dict[str, Any]) -> None:
     if not changes:
         return
     stated(places.config)  # a broken file is reported, never rewritten
-    path, editor, out = places.config / FILE, YAML(), StringIO()
+    path, editor, out = places.config / SETTINGS, YAML(), StringIO()
     editor.preserve_quotes, editor.width = True, 4096
     editor.indent(mapping=2, sequence=4, offset=2)
     text = read(path) if path.exists() else ""
@@ -135,7 +134,7 @@ def _changed(old: Any, new: Any) -> Any:
 
 def place_of_agent(folders: list[Path], name: str) -> str:
     """The file and line of an entry under `agents`."""
-    path = next(f / FILE for f in folders if name in stated(f).get("agents", ()))
+    path = next(f / SETTINGS for f in folders if name in stated(f).get("agents", ()))
     document = Document(path, read(path))
     _, entries = document.pairs(document.root(), "the file")["agents"]
     return f"{path}:{document.pairs(entries, 'agents')[name][0].start_mark.line + 1}"

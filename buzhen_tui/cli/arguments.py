@@ -111,6 +111,9 @@ def build() -> ArgumentParser:
 
     stop = command("stop", "Stops a lane, a run or everything")
     stop.add_argument("id", nargs="?", metavar="ID")
+    stop.add_argument(
+        "--give-up", action="store_true", help="for good: its workflow goes on without this lane"
+    )
     _json(stop)
 
     resume = command("resume", "Goes on with a lane, a run or everything")

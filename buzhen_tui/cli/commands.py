@@ -126,10 +126,18 @@ class Commands:
         return None if runs else show(none)
 
     async def stop(self) -> None:
+        if self.args.give_up:
+            return await self._give_up()
         stopped = await self.client.ask(m.Stop(self.args.id))
         if self.args.json:
             return show_json({"stopped": stopped})
         return show(f"Stopped {', '.join(stopped)}." if stopped else "No lane was at work.")
+
+    async def _give_up(self) -> None:
+        if not (lane := (self.args.id or "").upper()):
+            raise Problem("--give-up needs a lane, such as: buzhen-tui stop L4 --give-up")
+        await self.client.ask(m.GiveUp(lane))
+        return show_json({"stopped": [lane]}) if self.args.json else show(f"Gave {lane} up.")
 
     async def resume(self) -> int:
         await self._fit_engine()

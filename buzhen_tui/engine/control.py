@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
 
 BY_USER = "stopped by you"
+GIVEN_UP = "given up by the user"
 CRASH = "the engine ended unexpectedly; resume to go on"
 
 
@@ -61,6 +62,22 @@ class Control:
             self.e.lanes.move(lane, "stopped", reason, cut_off=crash, resting=resting)
             self.e.audit("stop", lane.run, lane, why=reason)
         return [lane.id for lane in lanes]
+
+    def need_step(self, lane_id: str) -> Lane:
+        if not (lane := self.board.lane(lane_id)).step:
+            raise Problem(f"Nothing waits for a report from {lane.id}, so a stop is enough.")
+        return lane
+
+    def give_up(self, lane_id: str) -> None:
+        """Its workflow hears that it failed. A run that was stopped as a whole stays stopped."""
+        lane = self.need_step(lane_id)
+        family, failure = self._family(lane), {"failure": f"{GIVEN_UP}; do not start it again"}
+        with self.e.journal.atomic():
+            for step in filter(None, (member.step for member in family)):
+                self.e.journal.remember(lane.run, step, failure)
+            self.e.lanes.abandon(family, GIVEN_UP)
+            if not self.board.run(lane.run).halted:
+                self.e.runs.revive(lane.run)
 
     def cut_off(self, reason: str) -> None:
         """Stops what was under way. What waits for the user stays as it is."""

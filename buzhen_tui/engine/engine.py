@@ -108,6 +108,8 @@ class Engine:
         self.reckoning.now(*self.board.runs)
         self.board.checkpoint()
         self.journal.close()
+        if "tracker" in vars(self):
+            self.tracker.close()
 
     def _journal_broke(self, words: str) -> None:
         asyncio.get_running_loop().call_soon(self.control.halt_all, words)

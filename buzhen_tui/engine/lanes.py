@@ -80,7 +80,7 @@ class Lanes:
             self.release(lane)
             if lane.state not in FINISHED:
                 self.e.turns.halt(lane.id)
-                self.move(lane, "failed", reason, step=None, batches=0)
+                self.move(lane, "failed", reason, step=None, batches=0, outbox=())
 
     def release(self, lane: Lane) -> None:
         """Its checks are over, so its files are free."""

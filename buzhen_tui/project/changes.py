@@ -1,6 +1,7 @@
 """A run's or a lane's changes: show them, undo them, commit them."""
 
 import os
+import sqlite3
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
@@ -29,7 +30,8 @@ class Tracker(Recorder):
             self._finish_undos()
 
     def close(self) -> None:
-        prune(self._store, self._scanner.known())
+        with suppress(sqlite3.OperationalError):  # a full disk; the next engine tries again
+            prune(self._store, self._scanner.known())
         super().close()
 
     def changed(self, run: str, lanes: Lanes = None) -> list[str]:

@@ -13,7 +13,7 @@ from buzhen_tui.core.words import plural
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.project import worktrees
 from buzhen_tui.server.connection import Connection
-from buzhen_tui.workflows.base import Cast
+from buzhen_tui.workflows.base import first_cast
 from buzhen_tui.workflows.review import Subject
 
 
@@ -38,8 +38,7 @@ async def judged(c: Connection, ask: m.Judged) -> Diff:
     run = c.e.board.run(ask.run)
     if run.workflow != "review":
         raise Problem(f"{run.id} is not a review.")
-    cast = msgspec.json.decode(c.e.runs.branches(run.id)[0].text, type=Cast)
-    return msgspec.convert(cast.data, Subject).diff
+    return msgspec.convert(first_cast(c.e, run.id).data, Subject).diff
 
 
 async def undo(c: Connection, ask: m.Undo) -> m.Undoing:
@@ -69,7 +68,8 @@ async def land(c: Connection, ask: m.Land) -> str:
     run = c.e.board.run(_whose(c.e, ask.run)[1])
     if not run.branch:
         raise Problem(f"{run.id} has no worktree to land: its changes are in your tree already.")
-    _need_rest(run, "land it")
+    for other in (other for other in c.e.board.runs.values() if other.root == run.root):
+        _need_rest(other, f"land {run.id}")  # a review may be reading the worktree
     where = c.e.places.project, Path(run.root), run.branch, c.e.tracker.changed(run.id)
     landed = await asyncio.to_thread(worktrees.land, *where)
     said = f"Landed {plural(len(landed), 'file')} of {run.id}."

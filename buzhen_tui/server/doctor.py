@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterator
 
 from buzhen_tui.api.messages import Check
 from buzhen_tui.catalog.agents import ORCHESTRATOR
+from buzhen_tui.catalog.files import SETTINGS
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.words import plural
 from buzhen_tui.engine.engine import Engine
@@ -26,7 +27,7 @@ async def _opencode(e: Engine, env: dict[str, str]) -> AsyncIterator[Check]:
     name = "settings"
     try:
         e.read_catalog()
-        yield Check(name, "ok", str(e.places.config / "config.yaml"))
+        yield Check(name, "ok", str(e.places.config / SETTINGS))
         name = "opencode"
         found = program.find(env, e.places.state)
         yield Check(name, "ok", f"{found} at {found.path}")

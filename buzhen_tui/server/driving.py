@@ -87,10 +87,10 @@ async def take(c: Connection, ask: m.Take) -> str:
     outcome = starting.offered(c.e, ask.run, ask.offer)
     if ask.offer in WORKFLOWS:
         return await start(c, m.Start(ask.offer, *starting.next_run(ask.offer, outcome)))
-    run, text = starting.sequel(c.e, c.e.board.run(ask.run).id, ask.offer, outcome)
-    await _renew(c, [run], Options(detach=True))
-    c.e.runs.branch(run, ask.offer, text)
-    return run
+    home = starting.home_of(c.e, c.e.board.run(ask.run).id)
+    await _renew(c, [home], Options(detach=True))
+    starting.sequel(c.e, c.e.board.run(ask.run), ask.offer)
+    return home
 
 
 async def stop(c: Connection, ask: m.Stop) -> list[str]:
@@ -99,6 +99,14 @@ async def stop(c: Connection, ask: m.Stop) -> list[str]:
     await c.e.turns.quiet(stopped)
     c.e.reckoning.now(*c.e.board.runs)
     return stopped
+
+
+async def give_up(c: Connection, ask: m.GiveUp) -> None:
+    lane = c.e.control.need_step(ask.lane)
+    await stop(c, m.Stop(lane.id))
+    if not (run := c.e.board.run(lane.run)).halted:
+        await _renew(c, [run.id], Options(unattended=run.unattended, detach=run.detached))
+    c.e.control.give_up(lane.id)
 
 
 async def _renew(c: Connection, runs: list[str], options: Options) -> None:

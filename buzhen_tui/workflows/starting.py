@@ -134,13 +134,20 @@ def next_run(name: str, outcome: Outcome) -> tuple[str, Options]:
     return f"{lead}\n\n{outcome.markdown}", Options(plan=outcome.plan, detach=True)
 
 
-def sequel(e: Engine, run_id: str, name: str, outcome: Outcome) -> tuple[str, str]:
-    """The run and the text for an offer that goes on within a run."""
-    cast = first_cast(e, run_id)
-    home = e.board.run(cast.home or run_id)
+def home_of(e: Engine, run_id: str) -> str:
+    """The run within which an offer goes on."""
+    home = e.board.run(first_cast(e, run_id).home or run_id)
     if not Path(home.root).is_dir():
         raise Problem(f"The worktree of {home.id} is gone. To go on from here: review {home.id}.")
+    return home.id
+
+
+def sequel(e: Engine, run: Run, name: str) -> None:
+    """Takes an offer, which is then gone."""
+    outcome, home = offered(e, run.id, name), home_of(e, run.id)
     left = tuple(offer for offer in outcome.offers if offer.name != name)
-    e.journal.remember(run_id, "outcome", replace(outcome, offers=left))
-    e.board.change(run := e.board.run(run_id), results=run.results + 1)
-    return home.id, msgspec.json.encode(replace(cast, previous=outcome)).decode()
+    cast = replace(first_cast(e, run.id), previous=outcome)
+    with e.journal.atomic():
+        e.journal.remember(run.id, "outcome", replace(outcome, offers=left))
+        e.board.change(run, results=run.results + 1)
+        e.runs.branch(home, name, msgspec.json.encode(cast).decode())

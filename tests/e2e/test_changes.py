@@ -1,3 +1,5 @@
+import threading
+
 from world import Step, done, report, until, writes
 
 
@@ -59,6 +61,9 @@ def test_a_review_goes_back_to_the_author_and_a_large_one_on_one_model_is_split_
         True,
     )
     assert result["findings"] == [finding] and "write" not in world.model.calls[-1].tools
+    world.settings(paralel=2)
+    assert "paralel" in world.cli("answer", "R2", "fix", status=2).stderr  # and the offer stays
+    world.settings(models={"standard": "mock/a", "deep": "mock/b"})
     assert world.json("answer", "R2", "fix")["id"] == "R1"
     assert world.wait("done")["result"]["verdict"] == "APPROVE"
     assert world.read("a.py") == "right\n"
@@ -97,8 +102,11 @@ def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands_and_is_reviewed
     assert len(world.audit("refusal")) == 2
     assert world.git("log", "-1", "--format=%s", run["branch"]) == "Write\n"
     found = report(verdict="NEEDS_FIXES", summary="Wrong.")
-    world.scripts["*"] = [Step("", [world.reads("a.txt")]), found]
-    world.cli("review", "R1", status=1)
+    world.scripts["*"] = [Step("", [world.reads("a.txt")], hold=(hold := threading.Event())), found]
+    world.cli("review", "R1", "--detach")
+    assert "R2 is running" in world.cli("land", "R1", status=2).stderr
+    hold.set()
+    world.wait("failed", "R2")
     assert "lane" in world.told()[0]
     world.put("a.txt", "mine\n")
     assert "a.txt" in world.cli("land", "R1", status=2).stderr

@@ -247,3 +247,18 @@ def test_a_stopped_plan_that_is_run_again_takes_the_new_flags(world):
     world.cli("stop")
     run = execute(world, item(1))
     assert (run["id"], len(run["lanes"])) == ("R1", 1)
+
+
+def test_a_plan_goes_on_without_a_task_that_is_given_up(world):
+    world.scripts["t1"] = [Step("", [world.write("half.txt")]), endless()]
+    world.scripts["t4"] = writes(world, "d")
+    plan = item(1, files="half.txt") + item(2, needs="T1") + item(3, files="c") + item(4, files="d")
+    world.execute(plan, "--detach", "--no-review", "--parallel", 1)
+    until(lambda: len(world.model.of("t1")) == 2)
+    assert "Nothing waits" in world.cli("stop", "L2", "--give-up", status=2).stderr
+    for lane in ("L3", "L1"):  # one that has not started, and one at work
+        world.cli("stop", lane, "--give-up")
+    states = [lane["state"] for lane in world.wait("failed")["lanes"]]
+    assert states == ["failed", "failed", "failed", "done"]
+    assert world.read("half.txt") is None and len(world.model.of("t1")) == 2
+    assert not world.model.of("t3")

@@ -1,6 +1,6 @@
 import threading
 
-from world import Step, done, report, until
+from world import Step, done, endless, report, until
 
 THREE = {"fast": "mock/c", "standard": "mock/b", "deep": "mock/a"}
 APPROVE = report(verdict="APPROVE", summary="Fine.")
@@ -65,6 +65,21 @@ def test_a_council_sits_at_once_keeps_the_dissent_and_goes_on_while_two_remain(w
     assert "mock/c" in failure and "Bad key" in failure
     failing.add("b")
     assert "fewer than two" in world.json("council", "Which?", status=1)["reason"]
+
+    by_report(
+        world,
+        confidence=SUMMARY,
+        answer=lambda call: endless() if call.model == "c" else report(answer="A"),
+    )
+    run = world.json("council", "Which?", "--detach")["id"]
+    until(lambda: [x["state"] for x in world.status(run)["lanes"]].count("done") == 2)
+    slow = next(x["id"] for x in world.status(run)["lanes"] if x["state"] != "done")
+    world.cli("stop", run)
+    world.cli("stop", slow, "--give-up")
+    assert world.status(run)["state"] == "stopped" and not heard(world, "confidence")
+    world.cli("shutdown")
+    (failure,) = world.json("resume", run)["result"]["failed"]
+    assert "given up" in failure and len(world.model.of("answer")) <= 3
 
 
 def debating(world, *rulings):
