@@ -113,6 +113,7 @@ class Detail(Vertical):
         for tab, view in self.views.items():
             view.display = tab in shown
             view.set_class(tab in shown[1:], "second")
+            view.styles.height = self._left_by_plan() if tab in shown[1:] else None
             view.active = self.cockpit.deck.inside and tab == self.tab
             about = self.cockpit.deck.author if tab == "Diff" else row
             view.sync(about if tab in shown else None)
@@ -127,13 +128,19 @@ class Detail(Vertical):
         if self.tab == "Result" and isinstance(row, Run) and row.workflow == "review":
             return ["Diff"] * roomy
         if self.app.size.width < _WIDE:
-            spare = self.tab == "Plan" and len(self.known.jobs[row.id]) + 2 < self.size.height // 2
-            return ["Timeline"] * spare
+            return ["Timeline"] if self._left_by_plan() else []
         if isinstance(row, Lane):
             wrote = self.known.wrote(self.cockpit.deck.author)
             return ["Diff"] if wrote and self.tab in ("Transcript", "Brief") else []
         narrow = self.tab == "Plan" or (self.tab == "Result" and not self._make("Result").wide)
         return ["Timeline"] if narrow else []
+
+    def _left_by_plan(self) -> int | None:
+        """The rows under a short plan, where they are worth a second view."""
+        if not self.row or self.tab != "Plan" or self.app.size.width >= _WIDE:
+            return None
+        left = self.size.height - len(self._title.lines) - len(self.known.jobs[self.row.id]) - 2
+        return left if left >= self.size.height // 2 else None
 
     def _make(self, tab: str) -> "View":
         if tab not in self.views:

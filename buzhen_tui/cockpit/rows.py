@@ -116,7 +116,7 @@ def run_row(run: Run, mirror: Mirror, mark: Part, folded: bool, shape: Columns, 
     lanes = len(mirror.lanes_of(run.id))
     hidden = f"+{words.plural(lanes, 'lane') if shape.width >= 100 else lanes}" * folded, "muted"
     kind = run.kind or run.workflow * (run.workflow not in ("task", "execute"))
-    tags: list[Part] = [mirror.progress(run.id), (kind, "brand")]
+    tags: list[Part] = [mirror.progress(run.id), kind]
     start = line(mark, " ", glyph(run.state), " ", (run.id, "bold"), " ", (run.title, "bold"))
     said, room = run_status(run, now), shape.width - shape.gauges - shape.status
     if shape.status:

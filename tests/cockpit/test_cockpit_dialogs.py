@@ -278,3 +278,16 @@ async def test_an_engine_of_another_version_is_restarted_before_it_is_watched():
         user.press("y")
         await user.sees("Rate limiting")
         assert [type(request) for request in engine.asked[:2]] == [m.Shutdown, m.Watch]
+
+
+@story
+async def test_without_colour_the_cursors_and_the_scrollbar_still_show(monkeypatch):
+    def marked(how):
+        strips = user.app.screen._compositor.render_strips()
+        return [part.text for row in strips for part in row if getattr(part.style, how, None)]
+
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with sitting(StandIn().cockpit(), (80, 24)) as user:
+        user.press(":")
+        await user.until(lambda: "new" in marked("underline"), "the chosen row")
+        await user.until(lambda: {"T", " "} <= set(marked("reverse")), "the cursor and the thumb")
