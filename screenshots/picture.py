@@ -54,6 +54,7 @@ def save(rows: Iterable[Iterable[Segment]], target: Path) -> None:
             paint += ' opacity="0.5"' * bool(style.dim)
             signs, length = split_graphemes(text)
             backs.append(box(x, y, length, 1, f'fill="{back}"'))
+            fronts += [box(x, y + 0.9, length, 0.05, paint)] * bool(style.underline)
             for start, end, cells in signs:
                 fronts.append(glyph(text[start:end], x, y, cells, paint))
                 x += cells

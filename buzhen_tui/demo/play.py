@@ -11,13 +11,12 @@ PACE = 0.06  # seconds for a word
 
 
 def _orchestrate(s: Scene) -> list[Beat]:
-    if s.last.startswith("The delegated tasks have settled"):
-        return [
-            (f"The lanes have reported. Press d for their diff, or r to review it. {SCRIPTED}", [])
-        ]
+    if (s.resumed and s.call.said("tool")) or s.last.startswith("The delegated tasks have"):
+        return [(f"Press d for the lanes' diff, or r to review it. {SCRIPTED}", [])]
     tasks = opening.FORMATION
-    if s.last != opening.TASK:
-        wish, name = s.last[:60].partition("\n")[0], f"{len(s.call.messages)}-{len(s.last)}"
+    asked = s.first if s.resumed else s.last
+    if asked != opening.TASK:
+        wish, name = asked[:60].partition("\n")[0], f"{len(s.call.messages)}-{len(asked)}"
         tasks = [
             task("T1", "explorer", f"Look into: {wish}"),
             task("T2", "fixer", f"Note down: {wish}", f"notes/{name}.md"),
@@ -37,7 +36,8 @@ def _anything(s: Scene) -> list[Beat]:
         fix = "The slash must not count.", s.write("shop/app.py", fixed)
         return [(reports.CAUSE, s.read("shop/app.py")), fix, s.report("`/orders/` is found now.")]
     if file := re.search(r"Work in: ([\w./-]+)", s.last):
-        return [*beats, ("Writing it.", s.write(file[1], f"# Scripted\n\n{THINKING}\n")), answer]
+        write = "Writing it.", s.write(file[1], f"# Scripted\n\n{THINKING}\n")
+        return [*beats, write, s.report(f"Wrote {file[1]}.")]
     if finding := re.search(r"`([\w./-]+):\d+`", s.last):
         mend = s.run(f"echo '{reports.MENDED}' >> {finding[1]}")
         return [("I will mend that.", mend), s.report("Mended.")]

@@ -39,7 +39,7 @@ def _opinion(s: Scene) -> list[Beat]:
 
 
 def _case(s: Scene) -> list[Beat]:
-    if s.last.endswith("token bucket"):
+    if "case for: token bucket" in s.last:
         case, attack = BUCKET, {"option": "fixed window", "text": "It doubles at each edge."}
     else:
         case, attack = WINDOW, {"option": "token bucket", "text": "It is harder to explain."}

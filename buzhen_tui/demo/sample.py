@@ -39,7 +39,8 @@ class Bucket:
 
     def take(self):
         now = self.clock()
-        self.left = min(self.size, self.left + (now - self.seen) * self.per_second)
+        earned = (now - self.seen) * self.per_second
+        self.left = min(self.size, self.left + earned)
         self.seen = now
         if self.left < 1:
             return False
