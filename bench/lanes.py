@@ -110,11 +110,16 @@ def _steps(tool: str) -> list[float]:
     """Ours and the floor take turns every few steps, since the machine's pace keeps changing."""
 
     def play(world: World, mine: Semaphore, theirs: Semaphore, call: Call) -> Step:
-        if call.turn % STRETCH == 0:
+        if call.turn == STEPS:
             theirs.release()
-            if call.turn == STEPS:
-                return Step("done")
+            return Step("done")
+        if call.turn % STRETCH == 0:
+            # Or its compiler's threads would do their work in the other's time.
+            (server,) = world.find("serve")
+            server.suspend()
+            theirs.release()
             mine.acquire()
+            server.resume()
         calls = {
             "write": world.write(f"{call.turn}.txt"),
             "shell": world.shell(f"echo {call.turn}"),

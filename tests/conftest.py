@@ -8,8 +8,6 @@ from world import World
 def world(tmp_path_factory, request):
     """A temporary home and git project, the real opencode, and a scripted model."""
     made = World(tmp_path_factory.mktemp("w"), getattr(request, "param", 2))
-    # The top tier of opencode's compiler takes a fifth of its CPU, and pays only in a long run.
-    made.env["BUN_JSC_useFTLJIT"] = "0"
     yield made
     made.close()
 

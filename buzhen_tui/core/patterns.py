@@ -22,13 +22,18 @@ def _plain(pattern: str) -> str:
     return pattern.casefold().removeprefix("./").rstrip("/")
 
 
+@lru_cache(maxsize=4096)
+def _read(pattern: str) -> tuple[str, bool]:
+    """As the start of the paths below it, and whether it has wildcards."""
+    return "" if (plain := _plain(pattern)) == "." else f"{plain}/", bool(WILD.search(plain))
+
+
 def matches(path: str, patterns: Iterable[str]) -> bool:
     path = path.casefold()
-    for pattern in map(_plain, patterns):
+    below = f"{path}/"
+    for start, wild in map(_read, patterns):
         # The literal reading comes first: `app/[id]/page.tsx` is a real file name.
-        if pattern == "." or path == pattern or path.startswith(f"{pattern}/"):
-            return True
-        if WILD.search(pattern) and _regex(pattern).match(path):
+        if below.startswith(start) or (wild and _regex(start[:-1]).match(path)):
             return True
     return False
 

@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from buzhen_tui.core.errors import Problem
@@ -15,14 +15,6 @@ from buzhen_tui.engine.journal import Journal, run_of
 R = TypeVar("R", Run, Lane, Job, Item)
 RECENT_RUNS = 20
 PREFIXES: dict[type[Row], str] = {Run: "R", Lane: "L", Item: "A"}
-
-
-def _news(row: Row, change: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """Of a list that grew, only its new end: whole, the log would grow with the square."""
-    for name, new in change.items():
-        old = getattr(row, name)
-        grew = isinstance(old, tuple) and old and new[: len(old)] == old
-        yield (f"{name}+", new[len(old) :]) if grew else (name, new)
 
 
 class Board:
@@ -78,7 +70,8 @@ class Board:
         return self._rows.get(row_id)
 
     def get(self, kind: type[R], row_id: str) -> R:
-        if not isinstance(row := self.find(row_id.upper()) or self.find(row_id), kind):
+        row = self._rows.get(row_id) or self.find(row_id.upper()) or self.find(row_id)
+        if not isinstance(row, kind):
             what = "inbox item" if kind is Item else kind.__name__.lower()
             raise Problem(f"There is no {what} {row_id!r}. `buzhen-tui status` lists them.")
         return row
@@ -115,9 +108,9 @@ class Board:
 
     def change(self, row: R, **change: Any) -> R:
         """Applies to the record as it is now, which may be newer than `row`."""
-        now, current = time.time(), self.get(type(row), row.id)
-        changed = reduce(current, change, now)
-        self.journal.record(changed, dict(_news(current, change)), now)
+        now = time.time()
+        changed = reduce(self.get(type(row), row.id), change, now)
+        self.journal.record(changed, change, now)
         self._unsaved.discard(row.id)
         self._put(changed)
         return changed

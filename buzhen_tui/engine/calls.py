@@ -91,9 +91,9 @@ class Calls:
         setup = self.e.runs.setups[lane.run]
         scope = setup.scope_of(lane)
         for raw in call.reads:
-            await self._heed(turn, judge_read(scope, raw), "read", resolve(scope, raw))
+            await self._heed(turn, judge_read(scope, raw), "read", scope, raw)
         for raw in call.writes:
-            await self._heed(turn, judge_write(scope, raw), "write", resolve(scope, raw))
+            await self._heed(turn, judge_write(scope, raw), "write", scope, raw)
         skills = setup.offer(lane).skills
         if call.skill is not None and not {call.skill, "*"} & set(skills):
             raise Refusal(f"This role has these skills only: {', '.join(skills) or 'none'}.")
@@ -108,10 +108,11 @@ class Calls:
             for path in pending.written:
                 self.e.tracker.before_write(lane.run, lane.id, path)
 
-    async def _heed(self, turn: Turn, verdict: Verdict, verb: str, path: Path) -> None:
+    async def _heed(self, turn: Turn, verdict: Verdict, verb: str, scope: Scope, raw: str) -> None:
         if verdict.action == "refuse":
             raise Refusal(verdict.why)
         if verdict.action == "ask":
+            path = resolve(scope, raw)
             folder = path if path.is_dir() else path.parent
             await self._ask(turn, f"{verb} {path}", verdict.why, f"{verb} {escape(str(folder))}/*")
 
@@ -142,8 +143,8 @@ class Calls:
 
     def claim(self, lane: Lane, scope: Scope, files: list[Path]) -> list[str]:
         """Makes the files the lane's own, or refuses. Returns their names from the root."""
-        root, run = scope.root, self.board.run(lane.run)
-        paths = [str(f.relative_to(root) if f.is_relative_to(root) else f) for f in files]
+        run = self.board.run(lane.run)
+        paths = [str(file).removeprefix(f"{scope.root}/") for file in files]
         for path in paths:
             if run.plan and matches(path, [run.plan]):
                 raise Refusal(f"{path} is the plan. It is ticked for you when your check passes.")
@@ -160,8 +161,8 @@ class Calls:
                     )
         claimed = tuple(dict.fromkeys([*lane.claimed, *paths]))
         owned = (*lane.owned, *(path for path in paths if not matches(path, lane.owned)))
-        if (claimed, owned) != (lane.claimed, lane.owned):
-            self.board.change(lane, claimed=claimed, owned=owned)
+        # No event, which would repeat the whole list for each file: the tracker logs the writes.
+        self.board.show(lane, claimed=claimed, owned=owned)
         return paths
 
     async def after(self, turn: Turn, call: str, text: str, *, failed: bool) -> str:

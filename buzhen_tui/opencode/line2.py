@@ -35,6 +35,9 @@ from buzhen_tui.opencode.shapes import usage
 log = logging.getLogger(__name__)
 OURS = "msg_bz"
 QUIET_SECONDS = 35  # more than two of the event stream's heartbeats
+HEARD = """text.delta text.ended reasoning.delta compaction.delta tool.input.started tool.called
+    tool.success tool.failed step.streamed step.ended step.failed retry.scheduled inbox.enqueued
+    inbox.delivered inbox.cancelled execution.succeeded execution.failed execution.interrupted"""
 
 
 class Line2(Adapter):
@@ -153,9 +156,12 @@ class Line2(Adapter):
 
     async def _follow(self) -> None:
         url, timeout = f"{self.link.url}/api/event", aiohttp.ClientTimeout(sock_read=QUIET_SECONDS)
+        # The rest would only cost time. Another version may refuse one of these names.
+        wanted = HEARD.split() if self.started.program.tested else []
+        types = [("types", f"session.{kind}") for kind in wanted]
         while not self.exited.is_set():
             with suppress(aiohttp.ClientError, TimeoutError):
-                async with self.link.http.get(url, timeout=timeout) as stream:
+                async with self.link.http.get(url, params=types, timeout=timeout) as stream:
                     stream.raise_for_status()
                     if self._hearing.is_set():
                         self.gate.stale(False)

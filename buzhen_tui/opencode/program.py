@@ -19,6 +19,9 @@ from buzhen_tui.opencode.ignoring import kept_when_ignored
 AGENT = "buzhen-lane"
 # The oldest version of each line that is accepted, which is also the one that the tests run.
 TESTED = {2: (2, 2, 5), 1: (1, 19, 5)}
+# How hot code must be for the costliest compiler. As it comes, that takes a sixth of a new
+# server's CPU, for no gain.
+LATE_COMPILER = "BUN_JSC_thresholdForFTLOptimizeAfterWarmUp"
 INSTALL = "Install it with `npm install -g @opencode/cli`, or name it in BUZHEN_OPENCODE."
 
 
@@ -145,6 +148,8 @@ def start(places: Places, env: Mapping[str, str], *, project_config: bool) -> St
         "OPENCODE_DISABLE_FILEWATCHER": "1",
         "OPENCODE_EXPERIMENTAL_DISABLE_FILEWATCHER": "1",
     }
+    if program.tested:  # its runtime exits on an option that it does not know
+        added[LATE_COMPILER] = env.get(LATE_COMPILER, "1000000")
     if not project_config:
         restraints["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
     configs = line1_files.originals(places.project, env) if program.line == 1 else {}

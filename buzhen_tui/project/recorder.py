@@ -72,11 +72,12 @@ class Recorder:
     def after_write(self, run: str, lane: str, path: str) -> None:
         root = self._root(run)
         for name in _reached(root, path):
-            self._store.sql(
-                "UPDATE changes SET after = ?, pending = 0 WHERE run = ? AND lane = ? AND seq ="
-                " (SELECT max(seq) FROM changes WHERE root = ? AND path = ? AND seen)",
-                *(self._scanner.one(root, name), run, lane, bytes(root), os.fsencode(name)),
-            )
+            with self._store.atomic():
+                self._store.sql(
+                    "UPDATE changes SET after = ?, pending = 0 WHERE run = ? AND lane = ? AND seq ="
+                    " (SELECT max(seq) FROM changes WHERE root = ? AND path = ? AND seen)",
+                    *(self._scanner.one(root, name), run, lane, bytes(root), os.fsencode(name)),
+                )
 
     def open_turn(self, run: str, lane: str, patterns: Sequence[str]) -> None:
         root = self._root(run)

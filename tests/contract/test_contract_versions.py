@@ -59,7 +59,7 @@ class Flaky(socketserver.BaseRequestHandler):
                 for source in select.select(list(other), [], [], 0.01)[0]:
                     if not (data := source.recv(2**16)):
                         return
-                    events |= source is self.request and b"/event " in data
+                    events |= source is self.request and b"/event?" in data
                     if not (events and self.server.down.is_set()):
                         other[source].sendall(data + b"".join(self.echoes(data)))
 
