@@ -9,6 +9,7 @@ from msgspec import Struct
 from buzhen_tui.catalog import settings
 from buzhen_tui.catalog.agents import short
 from buzhen_tui.catalog.catalog import Catalog
+from buzhen_tui.core import words
 from buzhen_tui.core.models import Model, base_of, provider_of
 from buzhen_tui.core.places import Places
 
@@ -57,9 +58,7 @@ def _price(model: Model) -> float:
 
 
 def _priced(model: Model) -> str:
-    if not model.price:
-        return f"{model.id} (cost unknown)"
-    return f"{model.id} (${model.price.input:g} in, ${model.price.output:g} out a million tokens)"
+    return f"{model.id} ({words.price(model)}{' for a million tokens' * bool(model.price)})"
 
 
 def _tiers(catalog: Catalog, live: Sequence[Model], default: str | None) -> Iterator[Proposal]:

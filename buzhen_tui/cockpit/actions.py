@@ -10,7 +10,7 @@ from textual.keys import KEY_ALIASES, Keys, format_key
 from buzhen_tui.core.errors import Problem, unknown
 
 # What must be selected or true for an action to apply; `situation.lacks` says why it does not.
-Needs = Literal["", "row", "lane", "items", "worktree", "offer", "place", "pane"]
+Needs = Literal["", "row", "lane", "step", "items", "worktree", "offer", "place", "pane"]
 
 
 class Action(NamedTuple):
@@ -38,6 +38,7 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("stop_all", "S", "stop all", "Stop everything", "steer.stop_all", footer=5),
         Action("go", "g", "go on", "Go on, with more budget if needed", "steer.go", "row", 3),
         Action("go_all", "G", "all go on", "Let everything go on", "steer.go_all"),
+        Action("give_up", "x", "give up", "Go on without the lane", "steer.give_up", "step", 4),
         Action("inbox", "i", "inbox", "Answer what waits for you", "ask.inbox", "items", 1),
         Action("message", "m", "message", "Message the lane", "start.message", "lane", 14),
         Action("effort", "E", "effort", "Set the effort: thrifty, normal, deep", "ask.effort"),

@@ -40,6 +40,7 @@ class Detail(Vertical):
         self.views: dict[str, View] = {}
         self.came_from: str | None = None  # the tab that Esc returns to
         self._wanted: dict[type, str] = {}  # the tab last chosen, for lanes and for runs
+        self._heights: dict[str, int | None] = {}
         self._title = Bar(self._draw_title, "title")
         self._body = Horizontal(id="views")
 
@@ -113,7 +114,9 @@ class Detail(Vertical):
         for tab, view in self.views.items():
             view.display = tab in shown
             view.set_class(tab in shown[1:], "second")
-            view.styles.height = self._left_by_plan() if tab in shown[1:] else None
+            height = self._left_by_plan() if tab in shown[1:] else None
+            if height != self._heights.get(tab):  # setting it lays the whole screen out
+                view.styles.height = self._heights[tab] = height
             view.active = self.cockpit.deck.inside and tab == self.tab
             about = self.cockpit.deck.author if tab == "Diff" else row
             view.sync(about if tab in shown else None)

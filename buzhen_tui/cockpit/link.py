@@ -53,6 +53,7 @@ class Link:
             if wait > _FIRST_WAIT:
                 self._up.set()
             await asyncio.sleep(wait)
+            self._up.clear()
 
     async def _follow(self, listener: Listener) -> None:
         client = await self._connect()

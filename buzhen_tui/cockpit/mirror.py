@@ -4,17 +4,11 @@ import time
 from collections import defaultdict
 
 from buzhen_tui.api.messages import Health, Update
-from buzhen_tui.core.records import Item, Job, Lane, Run, number
-
-PAUSED_AFTER = 6 * 3600
+from buzhen_tui.core.records import FINISHED, PAUSED_AFTER, Item, Job, Lane, Run, number
 
 
 def now() -> float:
     return time.time()
-
-
-def paused(run: Run, at: float) -> bool:
-    return run.state not in ("done", "failed") and at - run.updated >= PAUSED_AFTER
 
 
 class Mirror:
@@ -73,8 +67,8 @@ class Mirror:
         """Seconds until time alone changes the screen."""
         if any(run.clock.since is not None for run in self.runs.values()):
             return 1 - at % 1
-        idle = (run for run in self.runs.values() if run.state not in ("done", "failed"))
-        waits = (run.updated + PAUSED_AFTER - at for run in idle if not paused(run, at))
+        idle = (run for run in self.runs.values() if run.state not in FINISHED)
+        waits = (run.updated + PAUSED_AFTER - at for run in idle if not run.paused(at))
         return min(waits, default=None)
 
 

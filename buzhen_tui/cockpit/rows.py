@@ -5,7 +5,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from buzhen_tui.cockpit import gauges
-from buzhen_tui.cockpit.mirror import Mirror, paused
+from buzhen_tui.cockpit.mirror import Mirror
 from buzhen_tui.cockpit.paint import INKS, Part, fit, glyph, joined, line, role, spread
 from buzhen_tui.core import words
 from buzhen_tui.core.records import ENDED, Lane, Run
@@ -125,7 +125,7 @@ def run_row(run: Run, mirror: Mirror, mark: Part, folded: bool, shape: Columns, 
     elif tail := joined([*tags, hidden]):
         start.truncate(max(room // 2, room - tail.cell_len - 4), overflow="ellipsis")
         start = joined([start, tail])
-    if not shape.status and paused(run, now):
+    if not shape.status and run.paused(now):
         return line(_cell(start, room), fit(said, shape.gauges))
     return line(_cell(start, room), _figures(run, run, shape, now), fit(said, shape.status))
 
@@ -134,7 +134,7 @@ def run_status(run: Run, now: float) -> Text:
     idle = f"paused, idle for {words.span((now - run.updated) // 3600 * 3600)}"
     return joined(
         [
-            (idle if paused(run, now) else "", "warn"),
+            (idle if run.paused(now) else "", "warn"),
             (run.reason or run.state, INKS[run.state]),
             ("unattended" if run.unattended else "", "muted"),
             (f"on {run.branch}" if run.branch else "", "muted"),

@@ -22,6 +22,7 @@ def lacks(app: "Cockpit", needs: Needs) -> str | None:
         return f"Nothing is selected. {app.keymap.first('new')} starts a task."
     unmet = {
         "lane": not deck.lane and f"Select one of {row.id}'s lanes first.",
+        "step": not (isinstance(row, Lane) and row.step) and "Select a lane whose report is due.",
         "worktree": not deck.run.branch and f"{deck.run.id} has no worktree to land.",
         "offer": not deck.detail.offers and "Select a run whose result offers a next step.",
         "place": not deck.detail.place and "Move to a line of a diff, or to a finding, first.",
@@ -52,6 +53,7 @@ def _likely(app: "Cockpit", name: str) -> bool:
         "stop": bool(row and row.state not in ENDED),
         "go": bool(row and row.state in ("frozen", "stopped", "failed"))
         and not app.deck.detail.offers,
+        "give_up": bool(row and row.state in ("stopped", "frozen")),
         "stop_all": any(run.state == "running" for run in app.known.runs.values()),
         "diff": changed and not app.deck.inside,
         "undo": changed,

@@ -4,6 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # a client starts the engine before it spends any time on importing msgspec
+    from buzhen_tui.core.models import Model
     from buzhen_tui.core.records import State, Used
 
 GLYPHS: "dict[State, str]" = {
@@ -65,6 +66,14 @@ def cost(used: "Used") -> str:
     if not used.unpriced:
         return dollars(used.cost)
     return f"{dollars(used.cost)} + cost unknown" if used.cost else "cost unknown"
+
+
+def price(model: "Model") -> str:
+    """For a million tokens."""
+    if model.price is None:
+        return "cost unknown"
+    rates = model.price.input, model.price.output
+    return "${} in, ${} out".format(*(f"{r:.2f}" if round(r, 2) == r else f"{r:g}" for r in rates))
 
 
 def plural(amount: int, noun: str) -> str:

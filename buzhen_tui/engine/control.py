@@ -71,7 +71,8 @@ class Control:
     def give_up(self, lane_id: str) -> None:
         """Its workflow hears that it failed. A run that was stopped as a whole stays stopped."""
         lane = self.need_step(lane_id)
-        family, failure = self._family(lane), {"failure": f"{GIVEN_UP}; do not start it again"}
+        family = self._family(lane)
+        failure = {"failure": GIVEN_UP + "; do not delegate it again" * bool(lane.parent)}
         with self.e.journal.atomic():
             for step in filter(None, (member.step for member in family)):
                 self.e.journal.remember(lane.run, step, failure)

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from buzhen_tui.core.records import ENDED, FINISHED, Lane, Run, State
 from buzhen_tui.core.results import Outcome
 from buzhen_tui.core.states import HELD, run_state
+from buzhen_tui.core.words import gist
 
 if TYPE_CHECKING:
     from buzhen_tui.engine.engine import Engine
@@ -118,7 +119,8 @@ class Reckoning:
         self.board.change(run, state=state, reason=reason)
         if state in FINISHED and state != run.state:
             self.e.inbox.withdraw(run.id, None)
-            self.e.on_notice(f"{run.id} {state}: {run.title}")
+            why = f" ({gist(reason)})" if reason else ""
+            self.e.on_notice(f"{run.id} {state}: {run.title}{why}")
         self.soon(*(other.id for other in self.board.runs.values() if other.state not in ENDED))
         if state in ENDED:
             self.e.runs.rest(run.id)

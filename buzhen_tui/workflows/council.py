@@ -35,8 +35,8 @@ async def cast(draft: Draft) -> Cast:
     if len(models) < 2:
         more = [m.id for m in (*chooser.chosen(), *chooser.others()) if m.id != base_of(models[0])]
         raise Problem(
-            f"A council needs two to five different models, and has only {models[0]}. Name each "
-            f"with --model. Others of your providers: {', '.join(more[:12]) or 'none'}."
+            f"A council needs two to five different models, and has only {models[0]}. Tick more, "
+            f"or name each with --model. There are also: {', '.join(more[:12]) or 'none'}."
         )
     seats = (*((MEMBER, model) for model in models), draft.seat(CHAIR))
     return Cast(draft.text, seats, limits=draft.limits_of(CHAIR))

@@ -57,7 +57,7 @@ def test_a_cheaper_and_a_stronger_model_of_the_same_provider(places, put):
     fast, deep = offered(places).values()
     assert (fast.change, fast.ticked) == ({"models": {"fast": ["p/mini"]}}, True)
     assert (deep.change, deep.ticked) == ({"models": {"deep": ["p/big"]}}, False)
-    assert "$0.25 in, $1 out" in fast.label
+    assert "$0.25 in, $1.00 out" in fast.label
     assert offered(places, "p/unpriced") == offered(places, None) == {}
     put(places.config / "config.yaml", "preset: deepseek")
     assert offered(places) == {}

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 from cockpit.driving import sitting, story
-from cockpit.standin import BUSY, FLASH, HEALTH, PRO, REPLIES, StandIn
+from cockpit.standin import BUSY, FLASH, HEALTH, PRO, REPLIES, StandIn, lane
 from msgspec.structs import replace
 
 from buzhen_tui.api import messages as m
@@ -291,3 +291,31 @@ async def test_without_colour_the_cursors_and_the_scrollbar_still_show(monkeypat
         user.press(":")
         await user.until(lambda: "new" in marked("underline"), "the chosen row")
         await user.until(lambda: {"T", " "} <= set(marked("reverse")), "the cursor and the thumb")
+
+
+@story
+async def test_a_long_paste_stands_as_its_name_and_is_sent_whole():
+    engine, log = StandIn(), "one line of a log\n" * 50_000
+    async with sitting(engine.cockpit()) as user:
+        user.type("nWhy ")
+        user.paste(log)
+        await user.sees("Why [long text 1: 900,000 characters]")
+        user.press("?", "escape", "n")
+        await user.sees("[long text 1: 900,005 characters]")
+        user.press("enter")
+        await user.until(lambda: engine.sent(m.Start))
+        assert engine.sent(m.Start)[0].text == f"Why {log}?"
+
+
+@story
+async def test_a_lane_is_given_up_only_after_a_yes():
+    held = lane("L4", "R3", "fixer", "Held", "stopped", reason="stopped by you", step="0/T2")
+    engine = StandIn(m.Update(runs=BUSY.runs[2:], lanes=(held,)))
+    async with sitting(engine.cockpit()) as user:
+        user.press("1")
+        await user.sees("x give up")
+        user.press("x", "enter", "x")
+        await user.sees("Give L4 up?")
+        assert not engine.sent(m.GiveUp)
+        user.press("y")
+        await user.until(lambda: engine.sent(m.GiveUp) == [m.GiveUp("L4")])

@@ -1,16 +1,19 @@
 """The board and the detail area, on fixed records."""
 
+from unittest import mock
+
 import pytest
 from cockpit.driving import sitting, story
 from cockpit.standin import BUSY, FAILING, NOW, StandIn, lane, run
 from msgspec.structs import replace
 from rich.cells import cell_len
+from textual.widget import Widget
 
 from buzhen_tui.api import messages as m
 from buzhen_tui.cockpit import rows, themes
-from buzhen_tui.cockpit.mirror import PAUSED_AFTER, Mirror
+from buzhen_tui.cockpit.mirror import Mirror
 from buzhen_tui.cockpit.transcripts import MAX_ENTRIES, MAX_TEXT, Tail
-from buzhen_tui.core.records import Clock, Job
+from buzhen_tui.core.records import PAUSED_AFTER, Clock, Job
 from buzhen_tui.core.results import Diff, Entry, FileDiff, Finding, Outcome
 
 pytestmark = pytest.mark.usefixtures("still_clock")
@@ -279,3 +282,16 @@ def test_with_256_colours_a_change_is_marked_by_its_text_and_not_its_ground(them
         styles = themes.inks(theme, variables, true_colour=true_colour).styles
         for style in styles["added"], styles["removed"]:
             assert (bool(style.bgcolor), bool(style.color)) == (true_colour, not true_colour)
+
+
+@story
+@pytest.mark.parametrize("size", [(120, 40), (200, 50)])
+async def test_a_repaint_lays_out_only_what_has_changed(size):
+    async with sitting(StandIn().cockpit(), size) as user:
+        for keys, sign in (("", "0:00"), ("2", "Transcript"), ("v", "╭")):
+            user.press(*keys)
+            await user.sees(sign)
+            user.app.repaint()
+            with mock.patch.object(Widget, "refresh", autospec=True) as refresh:
+                user.app.repaint()
+            assert not [call for call in refresh.call_args_list if call.kwargs.get("layout")]

@@ -17,7 +17,7 @@ from buzhen_tui.api.messages import Choices
 from buzhen_tui.cockpit.dialogs.menus import among
 from buzhen_tui.cockpit.paint import fit, line, role
 from buzhen_tui.core.errors import Problem
-from buzhen_tui.core.models import Model
+from buzhen_tui.core.words import price
 
 if TYPE_CHECKING:
     from buzhen_tui.cockpit.app import Cockpit
@@ -140,13 +140,6 @@ def _amount(name: str, typed: str) -> float:
     if not 0 < amount < 1e12:
         raise Problem(f"{LABELS[name][0]}: {typed!r} is not a number above 0, such as 15 or 80k.")
     return math.ceil(amount) if name in ("tokens", "run_tokens", "parallel") else amount
-
-
-def price(model: Model) -> str:
-    if model.price is None:
-        return "cost unknown"
-    rates = model.price.input, model.price.output
-    return "${} in, ${} out".format(*(f"{r:.2f}" if round(r, 2) == r else f"{r:g}" for r in rates))
 
 
 def model_rows(choices: Choices) -> list[tuple[Text, str | None]]:

@@ -149,7 +149,7 @@ class Form(Dialog[str]):
         self.send(self._submit)
 
     async def _submit(self) -> None:
-        text = self.prompt.text
+        text = self.prompt.whole
         if self.blank.asks is not None and not self.blank.optional and not text.strip():
             raise Problem("Type something first.")
         reply = await self.blank.submit(text, self._options())
@@ -177,7 +177,7 @@ class Form(Dialog[str]):
     async def _preview(self, start: Callable[[str, Options], Start], after: float) -> None:
         await asyncio.sleep(after)
         # A question that is still to be typed changes neither the seats nor the cost.
-        text = self.prompt.text.strip() or ("" if self.blank.optional else "…")
+        text = self.prompt.whole.strip() or ("" if self.blank.optional else "…")
         try:
             estimate = await self.cockpit.link.ask(Preview(start(text, self._options())))
         except Problem:

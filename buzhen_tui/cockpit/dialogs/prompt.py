@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 _MENTION = re.compile(r"(?<![A-Za-z0-9_.])@([^\s@]*)$")
 _NEWLINE = ("ctrl+j", "shift+enter", "alt+enter")
+_LONG = 20_000  # characters, beyond which the box would lag at each key
+_FOLD = re.compile(r"\[long text \d+: [\d,]+ characters\]")
 
 
 class Prompt(TextArea):
@@ -27,9 +29,9 @@ class Prompt(TextArea):
         pass
 
     def __init__(self, form: "Form", text: str, placeholder: str) -> None:
-        super().__init__(
-            pasted(text), placeholder=placeholder, compact=True, highlight_cursor_line=False
-        )
+        self._folds: dict[str, str] = {}
+        shown = self._folded(text)
+        super().__init__(shown, placeholder=placeholder, compact=True, highlight_cursor_line=False)
         self.cursor_blink = False
         self.form = form
         self.earlier: Sequence[str] = ()
@@ -38,10 +40,15 @@ class Prompt(TextArea):
         self._recalled, self._unsent = -1, ""
 
     @property
+    def whole(self) -> str:
+        """With each long text in the place of its name."""
+        return _FOLD.sub(lambda name: self._folds.get(name[0], name[0]), self.text)
+
+    @property
     def draft(self) -> str:
         """What the user wrote, which an earlier task that is only being looked at is not."""
-        looking = self._recalled >= 0 and self.text == pasted(self.earlier[self._recalled])
-        return self._unsent if looking else self.text
+        looking = self._recalled >= 0 and self.whole == pasted(self.earlier[self._recalled])
+        return self._unsent if looking else self.whole
 
     def on_mount(self) -> None:
         self.move_cursor(self.document.end)
@@ -60,11 +67,11 @@ class Prompt(TextArea):
     async def _on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        if len(self.text.encode()) + len(event.text.encode()) > MAX_PROMPT:
+        if len(self.whole.encode()) + len(event.text.encode()) > MAX_PROMPT:
             why = "That paste would take the text past 1 MB. Save it as a file, and name it with @."
             self.form.refuse(why)
         elif not self.form.attach(event.text):
-            self.replace(pasted(event.text), *self.selection, maintain_selection_offset=False)
+            self.replace(self._folded(event.text), *self.selection, maintain_selection_offset=False)
 
     def on_text_area_changed(self) -> None:
         if mention := self._mention():
@@ -96,7 +103,14 @@ class Prompt(TextArea):
             self._put(self.earlier[at] if at >= 0 else self._unsent)
 
     def _put(self, text: str) -> None:
-        self.replace(pasted(text), (0, 0), self.document.end, maintain_selection_offset=False)
+        self.replace(self._folded(text), (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def _folded(self, text: str) -> str:
+        if len(text := pasted(text)) <= _LONG:
+            return text
+        name = f"[long text {len(self._folds) + 1}: {len(text):,} characters]"
+        self._folds[name] = text
+        return name
 
     def _mention(self) -> re.Match[str] | None:
         row, column = self.cursor_location
@@ -109,4 +123,4 @@ class Prompt(TextArea):
         self.form.key_line.sync()
 
     async def _edit(self) -> None:
-        self._put(editor.edit_text(self.form.cockpit, self.text))
+        self._put(editor.edit_text(self.form.cockpit, self.whole))

@@ -7,9 +7,9 @@ from textual.app import ComposeResult
 
 from buzhen_tui.api.messages import Accept, Welcome
 from buzhen_tui.cockpit.dialogs.base import Dialog, Keys, Words
-from buzhen_tui.cockpit.dialogs.fields import price
 from buzhen_tui.cockpit.dialogs.lists import Ticks
 from buzhen_tui.cockpit.paint import line
+from buzhen_tui.core.words import price
 
 
 class WelcomeDialog(Dialog[bool]):

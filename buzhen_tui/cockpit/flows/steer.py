@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from buzhen_tui.api.messages import Resume, Stop, Take
+from buzhen_tui.api.messages import GiveUp, Resume, Stop, Take
 from buzhen_tui.core import words
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import ENDED
@@ -39,6 +39,19 @@ async def go(app: "Cockpit") -> None:
 async def go_all(app: "Cockpit") -> None:
     runs = await app.link.ask(Resume())
     app.say(f"Going on: {', '.join(runs)}." if runs else "Nothing is stopped or frozen.")
+
+
+async def give_up(app: "Cockpit") -> None:
+    from buzhen_tui.cockpit.dialogs.menus import confirmation
+
+    lane = app.deck.lane
+    assert lane
+    what = (
+        "It counts as failed, and its run goes on without it. A task's changes are set aside, "
+        "and what needs that task is not started."
+    )
+    if await app.show(confirmation(f"Give {lane.id} up?", what, "Yes, give it up")) == "yes":
+        await app.link.ask(GiveUp(lane.id))
 
 
 async def take(app: "Cockpit", chosen: Offer) -> None:

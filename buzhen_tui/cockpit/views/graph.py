@@ -77,7 +77,8 @@ class GraphView(View):
             if shape != self._shape:
                 self._shape = shape
                 self.redraw()
-            self.refresh()
+            else:
+                self.put(self.lines)
         self._seen = seen
 
     def lay_out(self) -> Sequence[Line]:

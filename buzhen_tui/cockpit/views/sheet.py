@@ -22,6 +22,7 @@ class Sheet(ScrollView, can_focus=False):
         self.lines: Sequence[Line] = ()
         self.cursor: int | None = None  # the line to mark
         self._laid_out = 0  # the width that `lines` are for
+        self._painted: dict[int, Text | None] = {}  # by line, what its function gave then
 
     @property
     def room(self) -> int:
@@ -43,8 +44,12 @@ class Sheet(ScrollView, can_focus=False):
             self._scroll_update(self.virtual_size)
         top = self.scroll_offset.y
         for y in range(top, min(top + self.size.height, max(len(before), len(lines)))):
-            if y >= min(len(before), len(lines)) or before[y] is not lines[y]:
+            if y >= min(len(before), len(lines)) or self._differs(y, before[y]):
                 self.refresh_line(y)
+
+    def _differs(self, y: int, before: Line) -> bool:
+        line = self.lines[y]
+        return line() != self._painted.get(y) if callable(line) else line is not before
 
     def wrap(self, renderable: RenderableType, width: int | None = None) -> list[Strip]:
         return paint.strips(renderable, self.app.console, width or self.room)
@@ -76,7 +81,9 @@ class Sheet(ScrollView, can_focus=False):
         y += self.scroll_offset.y
         if y >= len(self.lines):
             return Strip.blank(self.size.width, self.rich_style)
-        strip = self._strip(y)
+        line = self.lines[y]
+        text = self._painted[y] = line() if callable(line) else None
+        strip = self._strip(y) if text is None else paint.strip(text, self.app.console)
         if y == self.cursor:
             strip = self._marked(strip.adjust_cell_length(self.room), 0, self.room)
         elif (selection := self.text_selection) and (span := selection.get_span(y)):
