@@ -11,7 +11,7 @@ from threading import Semaphore
 
 from world import Step, World, done, until
 
-from bench.rig import Floor, Meter, Pty, Row, dispatch, machine, medians
+from bench.rig import MANY_ROUNDS, Floor, Meter, Pty, Row, dispatch, machine, medians
 from buzhen_tui.demo.script import Call
 
 Way = Callable[[World, list[str]], object]
@@ -146,7 +146,9 @@ def gate() -> Iterator[Row]:
         ("write", "a file tool", 1.15),
         ("shell", "a sandboxed command", 1.6),
     ):
-        ((ours, floor),) = medians([partial(_steps, tool)])
+        # The two of a round belong together, so it is the round with the median ratio.
+        rounds = sorted((_steps(tool) for _ in range(MANY_ROUNDS)), key=lambda r: r[0] / r[1])
+        ours, floor = rounds[MANY_ROUNDS // 2]
         yield Row(f"A step with {what}", ours, "the floor", floor, "ms", target)
 
 

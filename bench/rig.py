@@ -21,6 +21,7 @@ import psutil
 from world import COMMAND, World, until
 
 ROUNDS = 3
+MANY_ROUNDS = 9  # for a job of milliseconds, in which one process differs much from the next
 ANSWERS = {
     b"\x1b]10;?": b"\x1b]10;rgb:ffff/ffff/ffff\x07",
     b"\x1b]11;?": b"\x1b]11;rgb:0000/0000/0000\x07",
@@ -42,9 +43,11 @@ class Row(NamedTuple):
     target: float | None = None
 
 
-def medians(jobs: Sequence[Callable[[], Sequence[float]]]) -> list[list[float]]:
+def medians(
+    jobs: Sequence[Callable[[], Sequence[float]]], times: int = ROUNDS
+) -> list[list[float]]:
     """The jobs take turns, so that a slow minute of the machine hits them alike."""
-    rounds = [[job() for job in jobs] for _ in range(ROUNDS)]
+    rounds = [[job() for job in jobs] for _ in range(times)]
     return [list(map(median, zip(*runs, strict=True))) for runs in zip(*rounds, strict=True)]
 
 

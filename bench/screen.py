@@ -8,7 +8,7 @@ from statistics import quantiles
 
 from world import World, endless, until
 
-from bench.rig import Floor, Pty, Row, cpu, dispatch, machine, medians, timed
+from bench.rig import MANY_ROUNDS, Floor, Pty, Row, cpu, dispatch, machine, medians, timed
 
 EMPTY_APP = """
 from textual.app import App
@@ -93,7 +93,7 @@ def start() -> Iterator[Row]:
             pty = Pty.cockpit(world) if ours else Pty([sys.executable, "-c", EMPTY_APP], world)
             return [(pty.shows("布阵") - pty.began) * 1000]
 
-    (ours,), (empty,) = medians([lambda: paint(True), lambda: paint(False)])
+    (ours,), (empty,) = medians([lambda: paint(True), lambda: paint(False)], MANY_ROUNDS)
     yield Row("First paint", ours, "an empty Textual app", empty, "ms", 1.5)
     with machine() as world:
         world.run("Say hello")
@@ -102,7 +102,9 @@ def start() -> Iterator[Row]:
             lambda: world.cli("status"),
             lambda: subprocess.run(bare, env=world.env, check=True),
         )
-        (ours,), (python,) = medians([lambda job=job: [timed(job) * 1000] for job in jobs])
+        (ours,), (python,) = medians(
+            [lambda job=job: [timed(job) * 1000] for job in jobs], MANY_ROUNDS
+        )
         yield Row("`status`", ours, "`import asyncio`", python, "ms", 3)
         cold = medians([lambda: [world.cli("shutdown") and timed(jobs[0]) * 1000]])[0][0]
         yield Row("`status`, starting the engine", cold, "`import asyncio`", python, "ms")

@@ -95,7 +95,7 @@ def test_a_worktree_run_stays_out_of_the_checkout_until_it_lands_and_is_reviewed
         world.shell(f"touch {world.project}/main.txt"),
     ]
     world.scripts["*"] = [Step("", [*escape, world.write("a.txt", "lane\n")]), done()]
-    verify = "test -s prepared.log && git status -s"
+    verify = "test -s prepared.log && git status -s > /dev/stderr"
     plan = world.put("plan.md", f"- [ ] T1 Write\n  - files: a.txt\n  - verify: {verify}\n")
     run = world.json("run", "--plan", plan, "--worktree", "--commit-each", "--no-review")
     assert (world.read("main.txt"), world.read("a.txt")) == (None, None)
