@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Literal, TypeVar
 
 from rich.cells import cell_len
-from textual import constants, events
+from textual import constants, events, screen
 from textual.app import App
 from textual.screen import Screen
 from textual.timer import Timer
@@ -232,6 +232,8 @@ def run(places: Places, line: socket.socket, *, demo: bool = False) -> Literal["
     """Returns "demo" when the user accepts the offer of it."""
     # It reads the mouse in pixels, and crashes in a terminal that reports its size as 0 of them.
     constants.SMOOTH_SCROLL = False  # type: ignore[misc]
+    # Repaints are paced here, so waiting for Textual's next frame would only add to the delay.
+    screen.UPDATE_PERIOD = 0.004  # type: ignore[misc]
     app = Cockpit(places, connector(places, line), demo=demo)
     gc.freeze()  # the collector would otherwise walk every imported module, for 50 ms at a time
     with signals.title_kept():

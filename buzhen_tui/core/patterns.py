@@ -23,19 +23,23 @@ def _plain(pattern: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _read(pattern: str) -> tuple[str, bool]:
-    """As the start of the paths below it, and whether it has wildcards."""
-    return "" if (plain := _plain(pattern)) == "." else f"{plain}/", bool(WILD.search(plain))
+def _start(pattern: str) -> str:
+    """Of the paths at or below it, each with a final slash."""
+    return "" if (plain := _plain(pattern)) == "." else f"{plain}/"
+
+
+@lru_cache(maxsize=512)
+def _starts(patterns: tuple[str, ...]) -> tuple[tuple[str, ...], list[str]]:
+    starts = tuple(map(_start, patterns))
+    return starts, [start[:-1] for start in filter(WILD.search, starts)]
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:
-    path = path.casefold()
-    below = f"{path}/"
-    for start, wild in map(_read, patterns):
-        # The literal reading comes first: `app/[id]/page.tsx` is a real file name.
-        if below.startswith(start) or (wild and _regex(start[:-1]).match(path)):
-            return True
-    return False
+    path, (starts, wild) = path.casefold(), _starts(tuple(patterns))
+    # The literal reading comes first: `app/[id]/page.tsx` is a real file name.
+    if f"{path}/".startswith(starts):
+        return True
+    return bool(wild) and any(_regex(pattern).match(path) for pattern in wild)
 
 
 def _may_meet(first: str, second: str) -> bool:

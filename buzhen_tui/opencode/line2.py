@@ -49,11 +49,19 @@ class Line2(Adapter):
         self._tools: dict[str, str] = {}  # the name, then the line, of each call under way
         self._streamed: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._hearing = asyncio.Event()
+        self._listing: dict[tuple[str, Path], asyncio.Task[Any]] = {}
 
     async def _list(self, what: str, directory: Path | None = None) -> Any:
         where = {"location[directory]": str(directory or self.places.project)}
         answer = await self.link.call("GET", f"/api/{what}", None, where)
         return answer if isinstance(answer, list) else answer.get("data")
+
+    async def _names(self, what: str, field: str, directory: Path) -> list[str]:
+        """Lanes that start together share one answer."""
+        if (key := (what, directory)) not in self._listing:
+            self._listing[key] = asking = self.link.spawn(self._list(what, directory))
+            asking.add_done_callback(lambda _: self._listing.pop(key))
+        return [entry[field] for entry in await asyncio.shield(self._listing[key])]
 
     async def load_relay(self, directory: Path) -> None:
         if directory == self.places.project:
@@ -83,12 +91,12 @@ class Line2(Adapter):
 
     async def new_session(self, directory: Path, title: str, model: str, offer: Offer) -> str:
         # Denies only: a session's `allow` would beat the user's own `deny`.
-        skills = [s["id"] for s in await self._list("skill", directory)] if offer.skills else ["*"]
+        skills = await self._names("skill", "id", directory) if offer.skills else ["*"]
         denied = [("execute", "*"), ("subagent", "*")]
         denied += [("skill", skill) for skill in skills if not has_skill(offer, skill)]
         # Or a server's instructions reach roles that do not have its tools.
         kept = [*offer.tools, *map(prefix, offer.mcp)]
-        for start in (prefix(server["name"]) for server in await self._list("mcp", directory)):
+        for start in map(prefix, await self._names("mcp", "name", directory)):
             denied += [] if any(name.startswith(start) for name in kept) else [(f"{start}*", "*")]
         new = {
             "title": title,

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[["Connection", Any], Awaitable[Any]]
 # The least time between two updates: for a change of state, and for gauges and streamed text.
 URGENT, CALM = 0.005, 0.08
+CALM_LANES = 20  # with more at work, gauges move less often, so that they cost no more
 BACKLOG = 2**20  # unread bytes, beyond which a client gets only the latest of each row
 MAX_ENTRIES = 5000
 _FRAME = msgspec.json.Decoder(tuple[int, msgspec.Raw])
@@ -124,7 +125,8 @@ class Connection:
             self._send_soon()
 
     def _send_soon(self, *, urgent: bool = False) -> None:
-        due = self._flushed + (URGENT if urgent else CALM)
+        crowd = max(1, len(self.e.turns.live) / CALM_LANES)
+        due = self._flushed + (URGENT if urgent else CALM * crowd)
         if self._flush is None or due < self._flush.when():
             if self._flush:
                 self._flush.cancel()
