@@ -236,6 +236,7 @@ def run(places: Places, line: socket.socket, *, demo: bool = False) -> Literal["
     screen.UPDATE_PERIOD = 0.004  # type: ignore[misc]
     app = Cockpit(places, connector(places, line), demo=demo)
     gc.freeze()  # the collector would otherwise walk every imported module, for 50 ms at a time
+    gc.set_threshold(10_000)  # each drawn line is a dozen objects, which die without its help
     with signals.title_kept():
         wish = app.run()
     if app.return_code:

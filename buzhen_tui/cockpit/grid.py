@@ -72,8 +72,8 @@ class Tile(Vertical):
             return []
         run, bar = self.cockpit.known.runs[lane.run], 8 if width > 50 else 4
         both = gauges.tokens(lane, run, bar), gauges.time(lane, run, bar, mirror.now())
-        status = [fit(line(" ", rows.status(lane)), width)] if lane.reason or lane.warning else []
-        return [line(" ", joined([*both], "  ")), *status]
+        # Always two lines: a change of height would lay out and repaint every tile.
+        return [line(" ", joined([*both], "  ")), fit(line(" ", rows.status(lane)), width)]
 
 
 class Grid(Container):

@@ -1,5 +1,6 @@
 """The board and the detail area, on fixed records."""
 
+import gc
 from unittest import mock
 
 import pytest
@@ -7,6 +8,7 @@ from cockpit.driving import sitting, story
 from cockpit.standin import BUSY, FAILING, NOW, StandIn, lane, run
 from msgspec.structs import replace
 from rich.cells import cell_len
+from textual.strip import Strip
 from textual.widget import Widget
 
 from buzhen_tui.api import messages as m
@@ -295,3 +297,21 @@ async def test_a_repaint_lays_out_only_what_has_changed(size):
             with mock.patch.object(Widget, "refresh", autospec=True) as refresh:
                 user.app.repaint()
             assert not [call for call in refresh.call_args_list if call.kwargs.get("layout")]
+
+
+@story
+async def test_a_stream_leaves_no_drafts_of_itself_in_memory():
+    def strips():
+        gc.collect()
+        return sum(type(thing) is Strip for thing in gc.get_objects())
+
+    engine = StandIn(replies={m.Transcript: [Entry("a", "text", "So far " * 100)]})
+    async with sitting(engine.cockpit()) as user:
+        user.press("2")
+        await user.sees("So far")
+        before = strips()
+        for _ in range(100):
+            user.app.heard(m.Update(entries=(("L4", Entry("a", "text", "more ", append=True)),)))
+            user.app.repaint()
+        await user.sees("more more")
+        assert strips() - before < 400

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
@@ -40,7 +39,9 @@ class TranscriptView(View):
         self._seen: object = None
         self._at_end = True
         self._earlier: Iterator[Strip] = iter(())
-        self._wrapped = lru_cache(1024)(self._wrap_line)
+        # Only this layout's and the last's: a stream would fill any cache with its drafts.
+        self._wraps: dict[object, list[Strip]] = {}
+        self._last_wraps: dict[object, list[Strip]] = {}
 
     @property
     def _tail(self) -> Tail | None:
@@ -66,11 +67,12 @@ class TranscriptView(View):
             self.redraw()
 
     def notify_style_update(self) -> None:
-        self._wrapped.cache_clear()
+        self._wraps, self._last_wraps = {}, {}
         super().notify_style_update()
 
     def lay_out(self) -> Sequence[Line]:
         tail = self._tail
+        self._wraps, self._last_wraps = {}, self._wraps
         self._earlier = self._backwards(list(tail.entries.values()) if tail else [])
         if tail and tail.loaded and not tail.entries:
             return self.note(tail.problem or "Nothing has been said yet.")
@@ -105,8 +107,13 @@ class TranscriptView(View):
             for mark, text, style in reversed(_source_lines(entry)):
                 for start in reversed(range(0, len(text) or 1, _PIECE)):
                     piece = text[start : start + _PIECE]
-                    yield from reversed(self._wrapped(mark, piece, style, self.room))
+                    yield from reversed(self._wrapped(mark, piece, style))
             below = entry
+
+    def _wrapped(self, mark: tuple[str, str], text: str, style: str) -> list[Strip]:
+        key = mark, text, style, self.room
+        self._wraps[key] = self._last_wraps.get(key) or self._wrap_line(*key)
+        return self._wraps[key]
 
     def _wrap_line(self, mark: tuple[str, str], text: str, style: str, width: int) -> list[Strip]:
         said: Text = block(text, style)
