@@ -73,7 +73,8 @@ class Tile(Vertical):
         run, bar = self.cockpit.known.runs[lane.run], 8 if width > 50 else 4
         both = gauges.tokens(lane, run, bar), gauges.time(lane, run, bar, mirror.now())
         # Always two lines: a change of height would lay out and repaint every tile.
-        return [line(" ", joined([*both], "  ")), fit(line(" ", rows.status(lane)), width)]
+        status = fit(line(" ", rows.status(lane), style="lively"), width)
+        return [line(" ", joined([*both], "  ")), status]
 
 
 class Grid(Container):

@@ -136,7 +136,8 @@ def root_map(
 ) -> str:
     """Markdown. Short descriptions stay whole, and the long ones share the room that is left."""
     paths = sorted((f.path for f in folders if f.path in described), key=lambda p: (p != ROOT, p))
-    headings = {path: f"\n## {gist(path, 200)}\n\n" for path in paths}
+    names = {path: "The top folder" if path == ROOT else gist(path, 200) for path in paths}
+    headings = {path: f"\n## {name}\n\n" for path, name in names.items()}
     title = "# Code map\n"
     room = max_chars - len(title) - sum(len(heading) + 1 for heading in headings.values())
     texts = {path: described[path].description.strip() for path in paths}
