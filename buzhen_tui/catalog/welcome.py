@@ -58,7 +58,7 @@ def _price(model: Model) -> float:
 
 
 def _priced(model: Model) -> str:
-    return f"{model.id} ({words.price(model)}{' for a million tokens' * bool(model.price)})"
+    return f"{model.id} ({words.price_in_full(model)})"
 
 
 def _tiers(catalog: Catalog, live: Sequence[Model], default: str | None) -> Iterator[Proposal]:

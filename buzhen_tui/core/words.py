@@ -76,5 +76,9 @@ def price(model: "Model") -> str:
     return "${} in, ${} out".format(*(f"{r:.2f}" if round(r, 2) == r else f"{r:g}" for r in rates))
 
 
+def price_in_full(model: "Model") -> str:
+    return price(model) + " for a million tokens" * bool(model.price)
+
+
 def plural(amount: int, noun: str) -> str:
     return f"{amount} {noun}{'' if amount == 1 else 's'}"

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.records import FINISHED, Item, Job, Lane, Row, Run, number
 from buzhen_tui.core.states import reduce
+from buzhen_tui.engine import history
 from buzhen_tui.engine.journal import Journal, run_of
 
 R = TypeVar("R", Run, Lane, Job, Item)
@@ -32,13 +33,12 @@ class Board:
         self._unsaved: set[str] = set()
         self._waiting: dict[str, asyncio.Event] = {}
         self._numbers = {k: itertools.count(journal.last_number(k) + 1) for k in PREFIXES}
-        latest = "SELECT id FROM records WHERE kind = 'Run' ORDER BY n DESC LIMIT ?"
         unfinished = (
             "SELECT id FROM records INDEXED BY runs_by_state"
             " WHERE kind = 'Run' AND state IN ('running', 'waiting', 'frozen')"
         )
-        found = {*journal.query(latest, RECENT_RUNS), *journal.query(unfinished)}
-        for run in sorted((run for (run,) in found), key=number):
+        found = {*history.runs(journal, RECENT_RUNS), *(r for (r,) in journal.query(unfinished))}
+        for run in sorted(found, key=number):
             self._load(run)
 
     def _load(self, run: str) -> None:

@@ -76,8 +76,8 @@ class Engine:
         return is_secret(path, self.settings.unprotected)
 
     def read_catalog(self, standing: Standing | None = None) -> Catalog:
-        decision = (standing or Standing.of(self.places)).decision
-        catalog = Catalog.load(self.places, trusted=decision == "trust")
+        standing = standing or Standing.of(self.places)
+        catalog = Catalog.load(self.places, trusted=standing.in_force)
         self.settings = catalog.settings
         return catalog
 

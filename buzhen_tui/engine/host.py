@@ -12,6 +12,7 @@ from buzhen_tui.core.models import Model, base_of
 from buzhen_tui.engine import strays
 from buzhen_tui.engine.starter import Standing, Starter, Untrusted
 from buzhen_tui.guard.environment import provider_keys
+from buzhen_tui.guard.secrets import MASK
 from buzhen_tui.opencode import config
 from buzhen_tui.opencode.lines import adapter_for
 
@@ -52,8 +53,8 @@ class Host:
         named = config.key_variables(self.e.places.project, self.env)
         for name in (*named, *provider_keys(self.env)):
             if len(value := self.env.get(name, "")) >= 8 and "://" not in value:
-                said = said.replace(value, "[secret]")
-        return KEY_LIKE.sub("[secret]", said)
+                said = said.replace(value, MASK)
+        return KEY_LIKE.sub(MASK, said)
 
     def report(self, problem: Problem | None, cause: Cause = "other") -> None:
         cause = "trust" if isinstance(problem, Untrusted) else cause

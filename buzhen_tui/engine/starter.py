@@ -33,6 +33,11 @@ class Standing(NamedTuple):
         fingerprint = trust.fingerprint([path for path, _ in risks])
         return cls(risks, fingerprint, trust.decision(places, fingerprint))
 
+    @property
+    def in_force(self) -> bool:
+        """Whether the project's own files apply. Undecided, they do not."""
+        return self.decision == "trust"
+
     def trusted(self) -> bool:
         if self.decision is None:
             names = ", ".join(dict.fromkeys(os.path.relpath(path) for path, _ in self.risks[:5]))
@@ -40,7 +45,7 @@ class Standing(NamedTuple):
                 f"This project has files that run code or change limits ({names}), so no lane "
                 "starts yet. Run `buzhen-tui trust` to see them, and to trust or ignore them."
             )
-        return self.decision == "trust"
+        return self.in_force
 
 
 class Starter:

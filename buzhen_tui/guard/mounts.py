@@ -46,8 +46,8 @@ class Mounts:
 
     def freeze(self, path: str) -> None:
         """Make read-only what could be written."""
-        kind, sealed = self.kind(path), self._point(path) in self._sealed
-        if kind == "--bind-try" or (kind == "--overlay-src" and not sealed):
+        kind = self.kind(point := self._point(path))
+        if kind == "--bind-try" or (kind == "--overlay-src" and point not in self._sealed):
             self.read_only(path)
 
     def overlay(self, path: str, *, sealed: bool = False) -> bool:

@@ -15,6 +15,7 @@ from buzhen_tui.engine.setup import Setup
 from buzhen_tui.project import plans, tree
 from buzhen_tui.server.connection import Connection, update_of
 from buzhen_tui.workflows.base import Draft
+from buzhen_tui.workflows.execute import last_run
 from buzhen_tui.workflows.table import MORE, WORKFLOWS
 
 LISTING_SECONDS = 10
@@ -86,11 +87,13 @@ def _saved_plan(e: Engine, path: Path, plan: Plan | Problem) -> m.SavedPlan:
     if isinstance(plan, Problem):
         return m.SavedPlan(str(path), path.stem, 0, 0, str(plan))
     done = sum(task.done for task in plan.tasks)
-    last = e.journal.recall("", f"plan:{path}", str)
+    last = last_run(e, str(path))
     status = "finished" if done == len(plan.tasks) else "paused" if done or last else "new"
-    if last and (run := e.board.run(last)).state not in ENDED:
-        status = "paused" if run.paused(time.time()) else "active"
-    return m.SavedPlan(str(path), plan.title, done, len(plan.tasks), status, last)
+    if last and last.state not in ENDED:
+        status = "paused" if last.paused(time.time()) else "active"
+    return m.SavedPlan(
+        str(path), plan.title, done, len(plan.tasks), status, last.id if last else None
+    )
 
 
 async def saved_plans(c: Connection, ask: m.Plans) -> list[m.SavedPlan]:

@@ -66,7 +66,7 @@ async def accept(c: Connection, ask: m.Accept) -> None:
 
 async def preset(c: Connection, ask: m.Preset) -> str:
     places = c.e.places
-    trusted = Standing.of(places).decision == "trust"
+    trusted = Standing.of(places).in_force
     if ask.name == "status":
         return (await Setup.take(c.e, c.env)).chooser.status()
     if ask.name == "list":

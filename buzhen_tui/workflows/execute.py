@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from buzhen_tui.catalog.agents import ORCHESTRATOR
 from buzhen_tui.core.errors import Problem
 from buzhen_tui.core.graph import Plan
-from buzhen_tui.core.records import Job, Limits, Run
+from buzhen_tui.core.records import ENDED, Job, Limits, Run
 from buzhen_tui.core.results import Outcome
 from buzhen_tui.engine.engine import Engine
 from buzhen_tui.engine.flow import Flow
@@ -30,14 +30,14 @@ from buzhen_tui.workflows.tally import tally
 from buzhen_tui.workflows.tasks import Graph
 
 
-def _last_run(e: Engine, plan: Plan) -> Run | None:
-    last = e.journal.recall("", f"plan:{plan.path}", str)
+def last_run(e: Engine, path: str) -> Run | None:
+    last = e.journal.recall("", f"plan:{path}", str)
     return e.board.run(last) if last else None
 
 
 def _stopped_run(e: Engine, plan: Plan) -> Run | None:
-    run = _last_run(e, plan)
-    if run and run.state in ("running", "waiting", "frozen"):
+    run = last_run(e, plan.path)
+    if run and run.state not in ENDED:
         raise Problem(f"{run.id} is running this plan, and is {run.state}. Resume or stop it.")
     return run if run and run.state == "stopped" else None
 
@@ -84,7 +84,7 @@ async def cast(draft: Draft) -> Cast:
 
 async def play(flow: Flow, cast: Cast) -> Outcome:
     plan, journal = msgspec.convert(cast.data, Plan), flow.e.journal
-    if (last := _last_run(flow.e, plan)) and last.id != flow.id and last.state == "stopped":
+    if (last := last_run(flow.e, plan.path)) and last.id != flow.id and last.state == "stopped":
         flow.e.runs.supersede(last.id, flow.id)
     journal.remember("", f"plan:{plan.path}", flow.id)
     graph = Graph(flow, plan.tasks, Path(plan.path).stem, plan=Path(plan.path))

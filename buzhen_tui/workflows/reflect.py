@@ -12,6 +12,7 @@ from buzhen_tui.core.records import Run
 from buzhen_tui.core.results import Outcome
 from buzhen_tui.core.words import gist
 from buzhen_tui.engine.flow import Flow
+from buzhen_tui.engine.history import runs as latest_runs
 from buzhen_tui.engine.reports import Report
 from buzhen_tui.project import contents
 from buzhen_tui.project.shared import slug
@@ -29,7 +30,6 @@ from buzhen_tui.workflows.base import (
 
 ORACLE = "bz-oracle"
 LAST = 50
-LATEST = "SELECT id FROM records WHERE kind = 'Run' ORDER BY n DESC LIMIT ?"
 HOW = (
     "Find work that repeats in this project's history. For each, propose the smallest thing that "
     "would save it: a rule (a line for AGENTS.md), a command (a prompt to reuse), or an agent "
@@ -51,7 +51,7 @@ class Reflected(Report, frozen=True):
 
 async def cast(draft: Draft) -> Cast:
     e = draft.e
-    rows = (row for (run,) in e.journal.query(LATEST, LAST) for row in e.board.rows(run))
+    rows = (row for run in latest_runs(e.journal, LAST) for row in e.board.rows(run))
     runs = [r for r in rows if isinstance(r, Run) and r.workflow != "reflect"]
     history = [f"{run.id} ({run.workflow}, {run.state}): {run.title}" for run in runs]
     mask = draft.setup.secrets(e.places.project).mask

@@ -9,10 +9,7 @@ from buzhen_tui.core.results import Offer, Outcome
 from buzhen_tui.engine.flow import Flow
 from buzhen_tui.workflows import final
 from buzhen_tui.workflows.attempts import Settled
-from buzhen_tui.workflows.base import (
-    section,
-    table,
-)
+from buzhen_tui.workflows.base import section, table
 from buzhen_tui.workflows.tasks import Graph
 
 HEAD = ("Task", "State", "Time", "Tokens", "Cost", "Note")

@@ -9,7 +9,7 @@ from buzhen_tui.api.messages import Accept, Welcome
 from buzhen_tui.cockpit.dialogs.base import Dialog, Keys, Words
 from buzhen_tui.cockpit.dialogs.lists import Ticks
 from buzhen_tui.cockpit.paint import line
-from buzhen_tui.core.words import price
+from buzhen_tui.core.words import price_in_full
 
 
 class WelcomeDialog(Dialog[bool]):
@@ -28,7 +28,7 @@ class WelcomeDialog(Dialog[bool]):
 
     def content(self) -> ComposeResult:
         if model := self._model:
-            cost = price(model) + " for a million tokens" * bool(model.price)
+            cost = price_in_full(model)
             seen = line("Your code will go to ", (model.id, "bold"), (f" ({cost})", "muted"), ".")
             yield Words(seen, "spaced")
         yield self._ticks
