@@ -128,9 +128,12 @@ async def test_a_finding_opens_at_its_line_in_the_diff_and_in_the_editor(tmp_pat
         user.press("enter")
         await user.sees("self.tokens -= 1")
         await user.until(lambda: user.at == ("Diff", "src/limit.py", 11), "the finding's line")
+        await user.sees_no("src/limit.py:11")
         user.press("escape")
         await user.sees("src/limit.py:11")
-        user.press("j", "e", "a")
+        user.press("enter")
+        await user.sees_no("src/limit.py:11")
+        user.press("escape", "j", "e", "a")  # before the result is on the screen again
         await user.until(lambda: engine.sent(m.Take) == [m.Take("R2", "fix")])
         assert (tmp_path / "opened").read_text() == f"+9 {tmp_path}/src/limit.py\n"
 

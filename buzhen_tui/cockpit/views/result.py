@@ -57,8 +57,9 @@ class ResultView(Fetched[Outcome | None]):
 
     def step(self, lines: int) -> None:
         """A single step goes from one finding or offer to the next, while one is in sight."""
-        top = self.scroll_offset.y
-        near = [stop for stop in self.stops if top - 3 <= stop < top + self.size.height + 3]
+        # It has no height of its own until the frame after the key that brought it back.
+        top, height = self.scroll_offset.y, self.size.height or self.cockpit.deck.detail.size.height
+        near = [stop for stop in self.stops if top - 3 <= stop < top + height + 3]
         if abs(lines) == 1 and any((stop - self.at) * lines > 0 for stop in near):
             self.jump(lines)
         else:
